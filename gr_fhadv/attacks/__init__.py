@@ -1,0 +1,14 @@
+"""Attacks on batches of windows, and on streams."""
+
+from gr_fhadv._lazy import lazy_attributes
+
+__getattr__ = lazy_attributes(
+    __name__,
+    {
+        **dict.fromkeys(["Attack", "AttackResult"], "base"),
+        **dict.fromkeys(["BPNTJSMA", "NTJSMA"], "saliency"),
+        **dict.fromkeys(["FGSM", "IFGSM", "MIFGSM", "PGD"], "gradient"),
+        **dict.fromkeys(["make_attack", "stream_attack"], "methods"),
+        "attack_recording": "offline",
+    },
+)

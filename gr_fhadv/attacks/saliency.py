@@ -1,0 +1,129 @@
+"""Attacks that move only the most salient features: the paper's BPNT-JSMA, and NT-JSMA."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gr_fhadv.attacks.base import Attack, Goal, Job, Step, mean_logits
+from gr_fhadv.errors import require
+
+_SAMPLING = 61  # a prime, so that the sample does not lock onto a frame length
+
+
+def kth_largest(scores: Tensor, k: int) -> Tensor:
+    """[rows, features] to each row's k-th largest value, [rows, 1]."""
+    if scores.device.type != "cpu" or scores.shape[1] < 64 * _SAMPLING:
+        return scores.topk(k, sorted=False).values.amin(1, keepdim=True)
+    thresholds = []
+    for row in scores.numpy():
+        # A sample brackets the answer, so that only the few values in between need ordering.
+        sample = np.sort(row[::_SAMPLING])[::-1]
+        rank, slack = k // _SAMPLING, int(4 * math.sqrt(k / _SAMPLING)) + 2
+        above = row > sample[max(rank - slack, 0)]
+        between = row.compress((row >= sample[min(rank + slack, len(sample) - 1)]) ^ above)
+        missing = k - np.count_nonzero(above)
+        pool, place = (between, missing) if 0 < missing <= len(between) else (row, k)
+        thresholds.append(np.partition(pool, -place)[-place])
+    return torch.from_numpy(np.array(thresholds))[:, None]
+
+
+def _two_sided_saliency(step: Step) -> Tensor:
+    """Eq. 13 on the logits, signed with the direction in which each feature should move."""
+    raised = step.logits.gather(1, step.goal.rivals(step.logits)[:, None]).sum()
+    own, others = step.gradient(raised), step.gradient(step.logits.sum() - raised)
+    scale = own.abs().amax(1, keepdim=True).clamp_min(1e-30)  # the product would underflow at high gain
+    return (-(own / scale) * (others / scale)).relu_().mul_(own.sign_())
+
+
+@dataclass(kw_only=True)
+class BPNTJSMA(Attack):
+    """Batch-feature-point non-targeted JSMA. `step` is the paper's theta, `psr_db` its lambda.
+
+    fraction: share of the features that one step moves.
+    preset: "default" ranks features by the margin's gradient, which takes one backward pass, and at the
+    power budget scales back and goes on. "refreshed" uses Eq. 13 on the logits, anew at each step, and
+    fails at the budget. "paper" is Algorithm 1: as "refreshed", but the map is made once and only the
+    class that it was made for counts as success.
+    """
+
+    fraction: float = 0.08
+    preset: str = "default"
+
+    name = "bpnt-jsma"
+    default_steps = 60
+    air_settings = (80, 12.0, 1.5)
+
+    def __post_init__(self) -> None:
+        require(self.preset in ("default", "refreshed", "paper"), "preset is default, refreshed or paper")
+        require(0 < self.fraction <= 1, "fraction must be above 0 and at most 1")
+        require(self.preset == "default" or not self.over_air, "over the air there is only the default preset")
+        super().__post_init__()
+
+    @property
+    def shrinks_to_fit(self) -> bool:
+        return self.preset == "default"
+
+    def derive_epsilon(self, full: Tensor) -> Tensor:
+        return full * (1.2 / math.sqrt(self.fraction))
+
+    def derive_stride(self, epsilon: Tensor, full: Tensor, features: int) -> Tensor:
+        return epsilon / 4
+
+    def goal_for(self, job: Job) -> Goal:
+        if self.preset != "paper":
+            return job.goal
+        return Goal(job.goal.labels, job.goal.rivals(mean_logits(job.model, job.iq)))
+
+    def _signed_map(self, step: Step) -> Tensor:
+        if self.preset == "default":
+            return step.slope()
+        if self.preset == "refreshed":
+            return _two_sided_saliency(step)
+        if step.number == 0:
+            step.memory["map"] = _two_sided_saliency(step)
+        return step.memory["map"].clone()
+
+    def propose(self, step: Step) -> Tensor:
+        saliency = self._signed_map(step)
+        direction = saliency.sign()
+        saliency.abs_()
+        if step.number:  # features that already stand at epsilon drop out
+            saliency *= torch.addcmul(step.epsilon, step.delta, direction, value=-1).sign_().relu_()
+        count = max(int(self.fraction * saliency.shape[1]), 1)
+        least = kth_largest(saliency, count).clamp_min(1e-38)
+        # Comparing in place gives floats, several times faster than a boolean mask.
+        return step.delta.addcmul_(saliency.ge_(least).mul_(direction), step.stride)
+
+
+@dataclass(kw_only=True)
+class NTJSMA(Attack):
+    """Wiyatno and Xu's non-targeted JSMA: each step moves the best pair of features by `step`; no epsilon.
+
+    On the margin, a pair's saliency is the square of its summed slopes. The best pair is therefore the two
+    steepest features, and the matrix of all pairs is never needed.
+    """
+
+    name = "nt-jsma"
+    default_steps = 500
+
+    def __post_init__(self) -> None:
+        require(self.epsilon is None, "nt-jsma has no epsilon; limit it with the PSR")
+        super().__post_init__()
+
+    @property
+    def shrinks_to_fit(self) -> bool:
+        return False
+
+    def derive_epsilon(self, full: Tensor) -> Tensor:
+        return torch.full_like(full, math.inf)
+
+    def derive_stride(self, epsilon: Tensor, full: Tensor, features: int) -> Tensor:
+        return full * math.sqrt(features / 2 / min(self.default_steps, features / 8))
+
+    def propose(self, step: Step) -> Tensor:
+        slope = step.slope()
+        pair = slope.abs().topk(2, sorted=False).indices
+        return step.delta.scatter_add_(1, pair, slope.gather(1, pair).sign() * step.stride)

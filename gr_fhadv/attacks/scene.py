@@ -1,0 +1,92 @@
+"""What a transmitter knows about a stretch of its own stream."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from gr_fhadv.attacks.cells import CellGrid
+from gr_fhadv.attacks.limiter import block_power
+from gr_fhadv.models.base import Model
+from gr_fhadv.models.classifier import NO_SIGNAL, judge
+from gr_fhadv.waveform.plan import HopPlan
+from gr_fhadv.waveform.stream import Burst
+
+
+def shares_classes(model: Model, plan: HopPlan) -> bool:
+    """Whether a burst's true class means anything to this model."""
+    return len(model.labels) == len(plan.classes)
+
+
+@dataclass
+class Scene:
+    """n blocks of samples from block `first` on, and the n + 1 frames at their edges.
+
+    blocks: complex [n, step]. signal: [n, 2], nominal power (0 in gaps) and real power.
+    labels: [n], the model's class to evade, or NO_SIGNAL. classes: [n + 1], the plan's class, for its band.
+    picture: [n + 1, width], the signal's power in its band's cells, relative to its nominal power.
+    open: bool [n + 1, width], cells in band and wholly inside a burst. free: those off the signal's channel.
+    """
+
+    first: int
+    blocks: Tensor
+    signal: Tensor
+    labels: Tensor
+    classes: Tensor
+    picture: Tensor
+    open: Tensor
+    free: Tensor
+
+    @property
+    def rms(self) -> Tensor:
+        """[n + 1, 1]: the signal's nominal RMS at each frame."""
+        return functional.pad(self.signal[:, 0], (0, 1)).sqrt()[:, None]
+
+
+def _guess(model: Model, blocks: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    """The model's own verdict for each block, and the signal's power there."""
+    span, step = model.presence_span, blocks.shape[1]
+    samples = functional.pad(blocks.flatten(), (0, -blocks.numel() % span))
+    verdicts = judge(model, samples.view(-1, span))[0].to(blocks.device)
+    middles = torch.arange(len(blocks), device=blocks.device) * step + step // 2
+    labels, spans = verdicts[middles // model.window], middles // span
+    power = (block_power(samples.view(-1, span))[spans]) * (labels != NO_SIGNAL)
+    # A burst's ends fill too little of a window for a verdict, so they take their neighbour's.
+    for shift in (span // step, -(span // step)):
+        source = (torch.arange(len(blocks), device=blocks.device) + shift).clamp(0, len(blocks) - 1)
+        adopt = (labels == NO_SIGNAL) & (real > 0.25 * power[source])
+        labels, power = torch.where(adopt, labels[source], labels), torch.where(adopt, power[source], power)
+    return labels, power
+
+
+def describe_scene(model: Model, grid: CellGrid, blocks: Tensor, first: int, bursts: Sequence[Burst]) -> Scene:
+    real = block_power(blocks)
+    usable = real.isfinite() & (real > 0)
+    if not usable.all():
+        blocks, real = torch.where(usable[:, None], blocks, 0), torch.where(usable, real, 0)
+    truth = torch.full_like(real, NO_SIGNAL, dtype=torch.long)
+    nominal = torch.zeros_like(real)
+    for burst in bursts:
+        inside = slice(max(-(-burst.start // grid.step) - first, 0), max(burst.stop // grid.step - first, 0))
+        truth[inside] = grid.plan.check_class(burst.label)
+        nominal[inside] = burst.power or real[inside].mean()
+    labels = truth
+    if not bursts or not shares_classes(model, grid.plan):
+        labels, guessed_power = _guess(model, blocks, real)
+        nominal = nominal if bursts else guessed_power
+    nominal = nominal * usable
+    labels = torch.where(nominal > 0, labels, NO_SIGNAL)
+
+    power = grid.power(blocks)
+    classes = functional.pad(truth, (0, 1)).clamp_min(0)
+    if not bursts:
+        classes = power[:, grid.columns].sum(2).argmax(1)
+    around = functional.pad(nominal, (1, 1))
+    inside_burst = (around[1:] > 0) & (around[:-1] > 0)
+    picture = power.gather(1, grid.columns[classes]) * (inside_burst / around[1:].clamp_min(1e-38))[:, None]
+    open_cells = grid.in_band[classes] & inside_burst[:, None]
+    # The friendly receiver listens to one channel at a time; leaving that one alone spares the link.
+    free = open_cells & (picture < 0.3 * picture.amax(1, keepdim=True))
+    return Scene(first, blocks, torch.stack([nominal, real], 1), labels, classes, picture, open_cells, free)

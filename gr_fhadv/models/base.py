@@ -1,0 +1,87 @@
+"""What the rest of the package may assume of a classifier."""
+
+import hashlib
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gr_fhadv.errors import FhadvError
+from gr_fhadv.models.front_end import FrontEnd
+from gr_fhadv.models.presence import hopping_present
+from gr_fhadv.waveform.plan import HopPlan
+
+
+class Model(nn.Module):
+    """complex64 [batch, window] to logits [batch, len(labels)].
+
+    sample_rate: what the model expects, in samples a second; None takes any.
+    plan: the hop plan whose classes it tells apart, if it has one.
+    info: how it was made; saved with the weights.
+    """
+
+    name = "model"
+    plan: HopPlan | None = None
+    sample_rate: float | None = None
+
+    def __init__(self, window: int, labels: tuple[str, ...]) -> None:
+        super().__init__()
+        self.window = window
+        self.labels = labels
+        self.info: dict[str, Any] = {}
+
+    @property
+    def presence_span(self) -> int:
+        """Samples that one decision of the presence detector covers: a multiple of the window."""
+        return self.window
+
+    def observe(self, spans: Tensor) -> tuple[Tensor, Tensor]:
+        """[batch, presence_span] to the logits of every window in it, and whether each holds a signal."""
+        raise NotImplementedError
+
+    @property
+    def device(self) -> torch.device:
+        return next((tensor.device for tensor in (*self.parameters(), *self.buffers())), torch.device("cpu"))
+
+    def fingerprint(self) -> str:
+        """SHA-256 of the weights."""
+        digest = hashlib.sha256()
+        for name, tensor in sorted(self.state_dict().items()):
+            digest.update(name.encode() + tensor.cpu().contiguous().numpy().tobytes())
+        return digest.hexdigest()
+
+
+class SpectrogramModel(Model):
+    """A front end and a network. The presence detector reads the front end's spectrogram too."""
+
+    plan: HopPlan
+    frames = 512
+
+    def __init__(self, plan: HopPlan, front_end: FrontEnd | None = None) -> None:
+        front_end = front_end or FrontEnd.for_plan(plan, self.frames)
+        super().__init__(front_end.settings.window, plan.labels)
+        self.plan, self.sample_rate = plan, plan.sample_rate
+        self.front_end = front_end
+        self.build(len(plan.classes))
+
+    def build(self, classes: int) -> None:
+        raise NotImplementedError
+
+    def network(self, picture: Tensor) -> Tensor:
+        """[batch, 1, frames, 64 bins] to logits."""
+        raise NotImplementedError
+
+    def _power(self, iq: Tensor) -> Tensor:
+        if not iq.is_complex() or iq.ndim != 2 or iq.shape[1] != self.window:
+            raise FhadvError(
+                f"model {self.name} takes complex [batch, {self.window}], not {iq.dtype} {list(iq.shape)}"
+            )
+        return self.front_end.power(iq.to(torch.complex64))
+
+    def forward(self, iq: Tensor) -> Tensor:
+        return self.network(self.front_end.compress(self._power(iq)))
+
+    def observe(self, spans: Tensor) -> tuple[Tensor, Tensor]:
+        power = self._power(spans)
+        present = hopping_present(power, self.window // self.front_end.settings.fft)
+        return self.network(self.front_end.compress(power)), present

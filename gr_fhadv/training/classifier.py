@@ -1,0 +1,72 @@
+"""Training a classifier, from scratch or from given weights."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from gr_fhadv import __version__
+from gr_fhadv.compute import keep_freed_memory
+from gr_fhadv.distributed import Team
+from gr_fhadv.models.base import Model
+from gr_fhadv.models.store import NETWORKS
+from gr_fhadv.training.data import TrainingData
+from gr_fhadv.training.loop import Progress, Recipe, Trainer, no_progress
+from gr_fhadv.waveform.plan import HopPlan
+from gr_fhadv.waveform.windows import Batch, take
+
+Hardening = Callable[[Model, Batch], Tensor]  # returns the batch's samples, perturbed
+
+
+def new_model(network: str, plan: HopPlan, seed: int = 0) -> Model:
+    torch.manual_seed(seed)
+    return NETWORKS[network](plan)
+
+
+def train_classifier(
+    model: Model,
+    data: TrainingData,
+    recipe: Recipe | None = None,
+    *,
+    harden: Hardening | None = None,
+    checkpoint: Path | None = None,
+    device: str = "cpu",
+    progress: Progress = no_progress,
+) -> Model:
+    """Train `model` in place; an existing `checkpoint` is resumed. Under torchrun, all ranks share the work."""
+    keep_freed_memory()
+    recipe, team = recipe or Recipe(), Team(device)
+    model.to(team.device)
+    identity = {"start": model.fingerprint(), "data": data.description, "adversarial": harden is not None}
+
+    def logits_for(batch: Batch) -> Tensor:
+        logits: Tensor = model(harden(model, batch) if harden else batch.iq)
+        return logits
+
+    def loss(indices: Sequence[int]) -> Tensor:
+        batch = take(data.train, data.shuffled(indices, recipe.seed), team.device)
+        return functional.cross_entropy(logits_for(batch), batch.labels)
+
+    def validate(indices: Sequence[int]) -> tuple[float, float]:
+        batch = take(data.validation, indices, team.device)
+        with torch.no_grad():
+            logits = logits_for(batch)
+        right = logits.argmax(1) == batch.labels
+        return float(functional.cross_entropy(logits, batch.labels)), float(right.float().mean())
+
+    trainer = Trainer(model, recipe, team, checkpoint, identity)
+    best = trainer.run(loss, validate, len(data.validation), progress)
+    model.info = {
+        "version": __version__,
+        "data": data.description,
+        "adversarial": harden is not None,
+        "recipe": asdict(recipe),
+        "seed": recipe.seed,
+        "epochs_run": len(trainer.history),
+        "validation_accuracy": best["accuracy"],
+        "validation_windows": len(data.validation),
+    }
+    return model

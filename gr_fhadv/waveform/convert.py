@@ -1,0 +1,79 @@
+"""Moving a stream between a radio's rate and tuning and the plan's."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+from scipy import fft
+
+from gr_fhadv.errors import require
+from gr_fhadv.waveform.modulation import Samples, tone
+from gr_fhadv.waveform.stream import SampleBuffer, join
+
+_FLAT = 0.95  # share of the lower rate's band that passes unchanged
+_GUARD = 256  # samples of the lower rate that the filter reaches on each side
+_WIDEST_RATIO = 1000
+
+
+def rate_ratio(rate_in: float, rate_out: float) -> Fraction:
+    """Output samples for each input sample, to within 8 ppm."""
+    require(
+        rate_in > 0 and 1 / _WIDEST_RATIO <= rate_out / rate_in <= _WIDEST_RATIO,
+        f"cannot resample from {rate_in:g} to {rate_out:g} samples a second: over {_WIDEST_RATIO} times apart",
+    )
+    low, high = sorted(map(Fraction, (rate_in, rate_out)))
+    ratio = (low / high).limit_denominator(1 << 16)
+    return ratio if rate_out <= rate_in else 1 / ratio
+
+
+class Converter:
+    """Resample, and move every frequency up by `shift_hz`, without delay and however the input is chunked.
+
+    Swapping the rates and negating the shift undoes it. In all, n samples give ceil(n * ratio).
+    """
+
+    def __init__(self, rate_in: float, rate_out: float, shift_hz: float = 0.0) -> None:
+        self.ratio = rate_ratio(rate_in, rate_out)
+        # Shifting at the higher rate keeps the wanted band from wrapping around.
+        self._shift = shift_hz / max(rate_in, rate_out)
+        up, down = self.ratio.numerator, self.ratio.denominator
+        guard = math.ceil(_GUARD / min(up, down))
+        units = 1 << max(4 * guard - 1, (1 << 15) // max(up, down)).bit_length()
+        self._guard, self._step = guard * down, (units - 2 * guard) * down
+        self._guard_out, self._size_out = guard * up, units * up
+        half = units * min(up, down) // 2
+        edge = np.clip((np.arange(half) / half - _FLAT) / (1 - _FLAT), 0, 1)
+        self._response = (np.cos(np.pi / 2 * edge) ** 2 * up / down).astype(np.float32)
+        self._input = SampleBuffer()
+        self._taken = self._given = 0
+
+    def _shifted(self, samples: Samples, start: int) -> Samples:
+        return samples * tone(self._shift, start, len(samples)) if self._shift and len(samples) else samples
+
+    def process(self, samples: Samples) -> Samples:
+        if self.ratio == 1:
+            self._given += len(samples)
+            return self._shifted(samples, self._given - len(samples))
+        self._input.append(samples)
+        ready = range(self._taken, self._input.stop - self._step - self._guard + 1, self._step)
+        return join([self._next_block() for _ in ready])
+
+    def flush(self) -> Samples:
+        owed = math.ceil(self._input.stop * self.ratio) - self._given
+        return join([self._next_block() for _ in range(self._taken, self._input.stop, self._step)])[: max(owed, 0)]
+
+    def _next_block(self) -> Samples:
+        first = self._taken - self._guard
+        block = self._input.read(first, self._taken + self._step + self._guard)
+        if not np.isfinite(block.view(np.float32)).all():
+            block = np.full_like(block, np.nan)  # what is made from bad samples stays marked as bad
+        spectrum = fft.fft(self._shifted(block, first) if self.ratio < 1 else block)
+        half, out = len(self._response), np.zeros(self._size_out, np.complex64)
+        out[:half] = spectrum[:half] * self._response
+        out[-half + 1 :] = spectrum[-half + 1 :] * self._response[:0:-1]
+        samples: Samples = fft.ifft(out, overwrite_x=True)[self._guard_out : -self._guard_out]
+        samples = self._shifted(samples, self._given) if self.ratio > 1 else samples
+        self._taken += self._step
+        self._given += len(samples)
+        self._input.drop_before(self._taken - self._guard)
+        return samples

@@ -1,0 +1,64 @@
+"""Pulse shaping and hopping carriers, shared by transmitter, receiver and training windows."""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+Samples = NDArray[np.complex64]
+ROLL_OFF = 0.5
+PULSE_REACH = 5  # symbols on each side of a pulse's own
+
+
+@lru_cache(maxsize=256)
+def pulse_table(symbol_samples: int, roll_off: float = ROLL_OFF) -> NDArray[np.float32]:
+    """[2 * PULSE_REACH + 1, symbol_samples]: a root-raised-cosine pulse that gives unit signal power."""
+    count = (2 * PULSE_REACH + 1) * symbol_samples
+    # The tiny shift steps around the formula's removable singularities.
+    time = (np.arange(count) + 0.5 - count / 2) / symbol_samples + 1e-8
+    slope = 4 * roll_off * time
+    pulse = np.sin(np.pi * time * (1 - roll_off)) + slope * np.cos(np.pi * time * (1 + roll_off))
+    pulse /= np.pi * time * (1 - slope**2)
+    pulse *= math.sqrt(symbol_samples / np.sum(pulse**2))
+    return np.asarray(pulse, np.float32).reshape(-1, symbol_samples)
+
+
+def shape(symbols: NDArray[Any], symbol_samples: int, roll_off: float = ROLL_OFF) -> NDArray[np.float32]:
+    """[n] symbols of +-1 to [n * symbol_samples] of baseband. A roll-off of 0 means rectangular pulses."""
+    levels = symbols.astype(np.float32)
+    if not roll_off:
+        return np.repeat(levels, symbol_samples)
+    neighbours = sliding_window_view(np.pad(levels, PULSE_REACH), 2 * PULSE_REACH + 1)[:, ::-1]
+    return np.ravel(np.ascontiguousarray(neighbours) @ pulse_table(symbol_samples, roll_off))
+
+
+def rotations(cycles: NDArray[Any]) -> Samples:
+    """exp(2j pi cycles), with whole turns removed before the step down to single precision."""
+    angles = (2 * np.pi * (cycles - np.floor(cycles))).astype(np.float32)
+    result = np.empty(angles.shape, np.complex64)
+    result.real, result.imag = np.cos(angles), np.sin(angles)
+    return result
+
+
+def tones(frequencies: NDArray[Any], phases: NDArray[Any], length: int) -> Samples:
+    """[n, length] unit tones, from [n] frequencies in cycles a sample and [n] start phases in cycles."""
+    # A product of two short tables costs a fraction of a sine and cosine for each sample.
+    step = next((size for size in (256, 320, 200) if length % size == 0), 256)
+    fine = rotations(frequencies[:, None] * np.arange(step))
+    coarse = rotations(frequencies[:, None] * np.arange(0, length, step) + phases[:, None])
+    product: Samples = coarse[:, :, None] * fine[:, None, :]
+    return product.reshape(len(frequencies), -1)[:, :length]
+
+
+def tone(frequency: float, start: int, length: int) -> Samples:
+    """[length] of a unit tone (cycles a sample) whose phase is zero at sample 0, from sample `start` on."""
+    return np.ravel(tones(np.array([frequency]), np.array([frequency * start]), length))
+
+
+def coherent_hops(frequencies: NDArray[Any], hop_samples: int) -> Samples:
+    """[n * hop_samples] of carrier, as if every channel's oscillator had run since sample 0."""
+    starts = np.arange(len(frequencies)) * hop_samples
+    return np.ravel(tones(frequencies, frequencies * starts, hop_samples))

@@ -1,0 +1,151 @@
+"""The friendly receiver: it finds, dehops and checks bursts with nothing but the plan and the key."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from gr_fhadv.errors import require
+from gr_fhadv.waveform.burst import DEFAULT_KEY, PREAMBLE_SYMBOLS, SEQUENCES, BurstFormat, Header, to_bits
+from gr_fhadv.waveform.demodulator import LAG_SYMBOLS, Demodulator
+from gr_fhadv.waveform.modulation import Samples
+from gr_fhadv.waveform.plan import HopPlan
+from gr_fhadv.waveform.search import Search
+from gr_fhadv.waveform.stream import SampleBuffer
+
+_LOUDEST = 1e12  # beyond this, sums of power overflow single precision
+
+
+@dataclass(frozen=True)
+class Packet:
+    """A burst whose header was read. `bit_errors` is None unless it carried the test pattern.
+
+    power: of the burst as received. offset_hz: carrier error at the middle of its band.
+    """
+
+    sample_start: int
+    sample_count: int
+    label: int
+    sequence: int
+    nonce: int
+    payload: bytes
+    crc_ok: bool
+    bit_errors: int | None
+    offset_hz: float
+    power: float
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"payload": self.payload.hex()}
+
+
+@dataclass
+class LinkTally:
+    """Totals over packets; `lost` counts the sequence numbers missing between them."""
+
+    bursts: int = 0
+    crc_ok: int = 0
+    lost: int = 0
+    bits: int = 0
+    bit_errors: int = 0
+    _expected: int | None = None
+
+    def add(self, packets: Iterable[Packet]) -> "LinkTally":
+        for packet in packets:
+            skipped = 0 if self._expected is None else (packet.sequence - self._expected) % SEQUENCES
+            self.lost += skipped if skipped < SEQUENCES // 2 else 0  # a step back is a restart
+            self._expected = packet.sequence + 1
+            self.bursts += 1
+            self.crc_ok += packet.crc_ok
+            if packet.bit_errors is not None:
+                self.bits += 8 * len(packet.payload)
+                self.bit_errors += packet.bit_errors
+        return self
+
+    @property
+    def ber(self) -> float | None:
+        return self.bit_errors / self.bits if self.bits else None
+
+
+class Receiver:
+    """Samples at the plan's rate in, packets out; the same ones however the stream is chunked."""
+
+    def __init__(self, plan: HopPlan | None = None, key: str = DEFAULT_KEY, max_offset_hz: float = 125e3) -> None:
+        self._format = BurstFormat(plan or HopPlan(), key)
+        self._symbol = self._format.plan.symbol_samples
+        require(max_offset_hz >= 0, "the largest carrier offset must not be negative")
+        self._search = Search(self._format, min(max_offset_hz, self._format.plan.sample_rate / 8))
+        self._stream = SampleBuffer()
+        self._begin_at(0)
+        self._reading: tuple[Demodulator, Header] | None = None
+
+    def _begin_at(self, position: int) -> None:
+        """A burst often starts right here, so look at just the next few positions first."""
+        self._position, self._starts = position - 2 * self._search.frame, 4 * self._search.frame
+
+    def process(self, samples: Samples) -> list[Packet]:
+        parts = np.ascontiguousarray(samples, np.complex64).view(np.float32)
+        if len(parts) and not -_LOUDEST < parts.min() <= parts.max() < _LOUDEST:
+            samples = np.where(np.abs(samples) < _LOUDEST, samples, 0)  # a bad sample costs only itself
+        self._stream.append(samples)
+        return self._advance(ended=False)
+
+    def flush(self) -> list[Packet]:
+        """End the stream. A burst that it cuts short is dropped."""
+        return self._advance(ended=True)
+
+    def _advance(self, ended: bool) -> list[Packet]:
+        packets = []
+        while self._position < self._stream.stop:
+            if self._reading:
+                demodulator, header = self._reading
+                count = self._format.symbol_count(header.length) * self._symbol
+                if demodulator.start + count > self._stream.stop + ended * 2 * self._symbol:
+                    break
+                packets.append(self._read_packet(demodulator, header, count))
+                self._reading = None
+                self._begin_at(demodulator.start + count)
+            else:
+                stop = self._position + self._search.needs(self._starts)
+                if stop + LAG_SYMBOLS * self._symbol > self._stream.stop and not ended:
+                    break
+                self._look(self._stream.read(self._position, stop))
+            self._stream.drop_before(self._position - 4 * self._search.hop - 2 * LAG_SYMBOLS * self._symbol)
+        return packets
+
+    def _look(self, samples: Samples) -> None:
+        sighting = self._search(samples, self._starts)
+        if sighting is None:
+            self._position += self._starts
+        else:
+            sighting = sighting._replace(start=self._position + sighting.start)
+            demodulator = Demodulator(self._format, self._stream, sighting)
+            if header := self._format.read_header(demodulator.symbols().real):
+                self._reading = demodulator, header
+                return
+            self._position = sighting.start + self._search.hop
+        self._starts = 2 * self._search.lead
+
+    def _read_packet(self, demodulator: Demodulator, header: Header, count: int) -> Packet:
+        levels = demodulator.symbols(header).real
+        payload, crc_ok = self._format.read_payload(levels, header)
+        errors = to_bits(payload) != to_bits(self._format.test_payload(header))
+        amplitude = float(levels[:PREAMBLE_SYMBOLS] @ self._format.preamble()) / PREAMBLE_SYMBOLS
+        return Packet(
+            max(demodulator.start, 0),
+            count,
+            demodulator.label,
+            header.sequence,
+            header.nonce,
+            payload,
+            crc_ok,
+            int(errors.sum()) if header.test else None,
+            demodulator.offset_hz,
+            amplitude**2,
+        )
+
+
+def ideal_ber(ebn0_db: float) -> float:
+    """Coherent BPSK in white noise."""
+    return math.erfc(10 ** (ebn0_db / 20)) / 2

@@ -1,0 +1,85 @@
+"""Finding a burst roughly, by the energy along its fixed first hops."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from gr_fhadv.waveform.burst import BurstFormat
+from gr_fhadv.waveform.modulation import Samples
+
+_MATCH = 0.55  # share of the lead's hops that must be seen
+
+
+class Sighting(NamedTuple):
+    """`start` in samples, good to about a symbol; `offset` in cycles a sample, good to a quarter channel."""
+
+    label: int
+    start: int
+    offset: float
+
+
+class Search:
+    def __init__(self, burst_format: BurstFormat, max_offset_hz: float) -> None:
+        plan = burst_format.plan
+        labels = range(len(plan.classes))
+        shortest = min(map(plan.hop_samples, labels))
+        self._fft = min(round(2 * plan.sample_rate / plan.spacing(0)), shortest // 2)
+        self._pool = 2 if shortest >= 8 * self._fft else 1
+        self.frame = self._fft * self._pool
+        self.hop = max(map(plan.hop_samples, labels))
+        self.lead = max(burst_format.lead_hops(label) * plan.hop_samples(label) for label in labels)
+        to_bins = self._fft / plan.sample_rate
+        self._reach = math.ceil(max_offset_hz * to_bins)
+        first, last = (round(edge * to_bins) for edge in plan.span)
+        self._bins = np.arange(first - self._reach, last + self._reach + 1) % self._fft
+        self._patterns = []
+        for label in labels:
+            bins = np.round(plan.centres(label)[burst_format.channels(label)] * to_bins).astype(int) - first
+            hop_frames = plan.hop_samples(label) / self.frame
+            frames = np.round(np.arange(len(bins)) * hop_frames).astype(int)
+            self._patterns.append((round(hop_frames), list(zip(frames.tolist(), bins.tolist(), strict=True))))
+
+    def needs(self, starts: int) -> int:
+        """Samples to supply in order to try that many start positions."""
+        return starts + self.hop + self.lead + 3 * self.frame
+
+    def _hop_energy(self, running: NDArray[np.float32], frames: int) -> tuple[NDArray[np.float32], ...]:
+        """For a hop at each frame and bin: its energy above the noise, and how sure that is (up to 1)."""
+        energy = running[frames:] - running[:-frames]
+        noise = np.median(energy[:, ::4], axis=1, keepdims=True)
+        energy -= noise
+        # Capping keeps one strong hop, or a DC spike, from standing in for the whole pattern.
+        sure = np.maximum(noise * (4 / math.sqrt(frames * self._pool)), 0.02 * energy.max(1, keepdims=True))
+        return energy, np.minimum(energy / np.maximum(sure, 1e-30), 1)
+
+    def __call__(self, samples: Samples, starts: int) -> Sighting | None:
+        """The earliest burst that begins in the first `starts` of [needs(starts)] samples."""
+        usable = len(samples) // self.frame * self.frame
+        spectrum = fft.fft(samples[:usable].reshape(-1, self._fft)).take(self._bins, 1)
+        power = (spectrum.real**2 + spectrum.imag**2).reshape(-1, self._pool, len(self._bins)).sum(1)
+        running = np.pad(power, ((1, 0), (0, 0))).cumsum(0)
+        maps = {frames: self._hop_energy(running, frames) for frames in {f for f, _ in self._patterns}}
+        tries, beyond = math.ceil(starts / self.frame), self.hop // self.frame
+        found = []
+        for label, (frames, pattern) in enumerate(self._patterns):
+            energy, sure = maps[frames]
+            matches = self._along(sure, pattern, tries + beyond) > _MATCH * len(pattern)
+            if matches[:tries].any():
+                earliest = int(matches.any(1).argmax())
+                strength = np.where(matches, self._along(energy, pattern, tries + beyond), -np.inf)
+                strength = strength[: earliest + 2 * beyond]
+                frame, shift = np.unravel_index(strength.argmax(), strength.shape)
+                sighting = Sighting(label, int(frame) * self.frame, (int(shift) - self._reach) / self._fft)
+                found.append((sighting.start // self.lead, -strength.max() / frames / len(pattern), sighting))
+        return min(found)[2] if found else None
+
+    def _along(self, values: NDArray[np.float32], pattern: list[tuple[int, int]], tries: int) -> NDArray[np.float32]:
+        """[tries, offsets]: the sum of `values` along the pattern."""
+        width = 2 * self._reach + 1
+        total = np.zeros((tries, width), np.float32)
+        for frame, first_bin in pattern:
+            total += values[frame : frame + tries, first_bin : first_bin + width]
+        return total

@@ -1,0 +1,63 @@
+"""Predicting each hop's phase from carrier phase, carrier offset, delay and clock error.
+
+A delay of one sample turns distant channels against each other by most of a radian, far less than the
+preamble's timing can resolve. So several Kalman filters run at once, one for each way of adding whole
+turns to the phases seen so far, until the hops have ruled out all but one.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+Reals = NDArray[np.float64]
+_MOST_HYPOTHESES = 256
+_HOPELESS = 14.0  # log-likelihood behind the best
+
+
+class PhaseTracker:
+    """Time is in symbols and frequency in cycles a symbol, counted from the middle of the band."""
+
+    def __init__(self, hop_symbols: int) -> None:
+        # State: phase (rad), offset (cycles a symbol), delay (symbols), clock error (a ratio).
+        self._covariance = np.diag([30.0, 0.2 / hop_symbols**1.5, 0.035, 30e-6]) ** 2
+        self._motion = np.eye(4)
+        self._motion[0, 1], self._motion[2, 3] = 2 * math.pi * hop_symbols, hop_symbols
+        self._wander = np.diag([0.008, 2e-5, 1e-6, 1e-9]) ** 2 * hop_symbols  # real oscillators drift
+        self._states = np.zeros((1, 4))
+        self._scores = np.zeros(1)
+        self._steps: list[tuple[NDArray[np.int64], Reals]] = []
+
+    def update(self, frequency: float, phase: float, period: float, variance: float) -> None:
+        """Take in the next hop's measured `phase`, which is known only up to multiples of `period`."""
+        view = np.array([1, 0, 2 * math.pi * frequency, 0])
+        covariance = self._motion @ self._covariance @ self._motion.T + self._wander
+        states = self._states @ self._motion.T
+        coupling = covariance @ view
+        doubt = float(view @ coupling) + variance
+        surprise = (phase - states @ view + period / 2) % period - period / 2
+        scores, parents = self._scores, np.zeros(1, np.int64)
+        if self._steps and (len(states) > 1 or 4 * math.sqrt(doubt) > period / 2):
+            turns = min(math.ceil(3.5 * math.sqrt(doubt) / period), 64)
+            options = surprise[:, None] + period * np.arange(-turns, turns + 1)
+            scores = (scores[:, None] - options**2 / (2 * doubt)).ravel()
+            kept = np.flatnonzero(scores > scores.max() - _HOPELESS)
+            kept = kept[np.argsort(-scores[kept])[:_MOST_HYPOTHESES]]
+            parents, surprise, scores = kept // options.shape[1], options.ravel()[kept], scores[kept]
+            states = states[parents]
+        gain = coupling / doubt
+        self._states, self._scores = states + surprise[:, None] * gain, scores
+        self._covariance = covariance - gain[:, None] * coupling
+        self._steps.append((parents, self._states @ view))
+
+    def phases(self) -> Reals:
+        """[hops] radians, along the likeliest hypothesis."""
+        phases, index = [], 0
+        for parents, estimates in reversed(self._steps):
+            phases.append(estimates[index])
+            index = parents[index]
+        return np.array(phases[::-1])
+
+    @property
+    def offset(self) -> float:
+        return float(self._states[0, 1])

@@ -1,0 +1,125 @@
+"""A seeded stream of bursts: the same samples however it is read."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gr_fhadv.errors import require
+from gr_fhadv.waveform.burst import DEFAULT_KEY, MAX_PAYLOAD, NONCES, SEQUENCES, BurstFormat, Header
+from gr_fhadv.waveform.modulation import Samples
+from gr_fhadv.waveform.plan import HopPlan
+from gr_fhadv.waveform.stream import Burst, join
+
+ALL_CLASSES = -1
+PEAK = 1.6  # no burst's amplitude passes this multiple of its RMS
+
+
+class Sent(NamedTuple):
+    """A burst, and the channel of each of its hops."""
+
+    burst: Burst
+    channels: NDArray[np.int64]
+
+
+class Transmitter:
+    """`signal_class` is a class of the plan, or ALL_CLASSES for each in turn; it may change between bursts.
+
+    payload: bytes sent over and over, in bursts of at most `payload_bytes`. With None, bursts carry what
+    `send` has queued or else a test pattern from which any receiver with the key can count bit errors.
+    gap: seconds of silence after each burst. amplitude: RMS. limit: samples after which the stream ends.
+    """
+
+    def __init__(
+        self,
+        signal_class: int = 0,
+        *,
+        plan: HopPlan | None = None,
+        key: str = DEFAULT_KEY,
+        seed: int = 0,
+        payload: bytes | None = None,
+        payload_bytes: int = 32,
+        gap: float = 0.0,
+        amplitude: float = 1.0,
+        limit: int | None = None,
+    ) -> None:
+        require(1 <= payload_bytes <= MAX_PAYLOAD, f"a burst carries 1 to {MAX_PAYLOAD} payload bytes")
+        require(0 <= gap < math.inf, "the gap must be 0 seconds or more")
+        require(0 < amplitude < math.inf, "the amplitude must be above 0")
+        require(seed >= 0, "the seed must not be negative")
+        require(payload != b"", "the payload is empty")
+        self.plan = plan or HopPlan()
+        self.format = BurstFormat(self.plan, key)
+        self.set_class(signal_class)
+        self.limit, self.position = limit, 0
+        self._seed, self._amplitude = seed, amplitude
+        self._payload, self._payload_bytes = payload, payload_bytes
+        self._gap = round(gap * self.plan.sample_rate)
+        self._queue: deque[bytes] = deque()
+        self._made = 0
+        self._rest: Samples = np.zeros(0, np.complex64)
+        self._silence = 0
+
+    def set_class(self, signal_class: int) -> None:
+        self._class = signal_class if signal_class == ALL_CLASSES else self.plan.check_class(signal_class)
+
+    @property
+    def period(self) -> int:
+        """Samples from one full burst's start to the next."""
+        return self.format.symbol_count(self._payload_bytes) * self.plan.symbol_samples + self._gap
+
+    @property
+    def queued(self) -> int:
+        """Bursts' worth of payload that still wait."""
+        return len(self._queue)
+
+    @property
+    def idle(self) -> bool:
+        """Between two bursts, with nothing queued."""
+        return not (len(self._rest) or self._silence or self._queue)
+
+    def send(self, payload: bytes) -> None:
+        size = self._payload_bytes
+        self._queue.extend(payload[first : first + size] for first in range(0, len(payload), size))
+
+    def _begin_burst(self) -> Sent:
+        if self._payload and not self._queue:
+            self.send(self._payload)
+        label = self._made % len(self.plan.classes) if self._class == ALL_CLASSES else self._class
+        nonce = int(np.random.SeedSequence((self._seed, self._made)).generate_state(1)[0]) % NONCES
+        own = self._queue.popleft() if self._queue else None
+        header = Header(self._made % SEQUENCES, nonce, len(own) if own else self._payload_bytes, not own)
+        self._rest = self.format.modulate(label, header, own or self.format.test_payload(header))
+        if self._amplitude != 1:
+            self._rest *= np.float32(self._amplitude)
+        self._silence = self._gap
+        self._made += 1
+        count = len(self._rest) if self.limit is None else min(len(self._rest), self.limit - self.position)
+        burst = Burst(self.position, count, label, self._amplitude**2, header.sequence, nonce)
+        return Sent(burst, self.format.channels(label, header))
+
+    def read_some(self, most: int) -> tuple[Samples, Sent | None]:
+        """Up to `most` samples of one burst or gap, and the burst if it begins with them."""
+        most = most if self.limit is None else min(most, self.limit - self.position)
+        sent = self._begin_burst() if most and not len(self._rest) and not self._silence else None
+        if len(self._rest):
+            samples, self._rest = self._rest[:most], self._rest[most:]
+        else:
+            samples = np.zeros(min(most, self._silence), np.complex64)
+            self._silence -= len(samples)
+        self.position += len(samples)
+        return samples, sent
+
+    def read(self, count: int) -> tuple[Samples, list[Burst]]:
+        """The next `count` samples (fewer at the limit), and the bursts that begin in them."""
+        parts: list[Samples] = []
+        bursts: list[Burst] = []
+        while True:
+            samples, sent = self.read_some(count)
+            if not len(samples):
+                return join(parts), bursts
+            parts.append(samples)
+            bursts += [sent.burst] if sent else []
+            count -= len(samples)
