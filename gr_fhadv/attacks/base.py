@@ -3,16 +3,18 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from gr_fhadv.attacks.names import DIGITAL_PSR_DB, OVER_AIR_PSR_DB
+from gr_fhadv.attacks.names import DEFAULT_PSR_DB
 from gr_fhadv.compute import keep_freed_memory, rows_per_batch
 from gr_fhadv.errors import require
 from gr_fhadv.models.adapter import as_model, evaluating
 from gr_fhadv.models.base import Model
+from gr_fhadv.waveform.channel import unit_noise
 
 _ROUNDING = 2.5e-7  # twice float32's relative step: adding a perturbation may not round past its budget
 _BATCHES_AT_ONCE = 8
@@ -66,7 +68,8 @@ class Step:
     """What one step may use. Features are real: delta and gradients are [rows, features].
 
     epsilon, stride: [rows, 1], in the features' own units.
-    gradient: of a scalar made from `logits`. slope: the gradient of the attack's margin.
+    gradient: of a scalar made from `logits`. slope: the gradient of the attack's margin, seen
+    through a fixed noise of the given RMS, relative to the signal's.
     memory: [rows, ...] tensors that the attack wants back at its next step.
     """
 
@@ -77,7 +80,7 @@ class Step:
     logits: Tensor
     goal: Goal
     gradient: Callable[[Tensor], Tensor]
-    slope: Callable[[], Tensor]
+    slope: Callable[[float], Tensor]
     memory: dict[str, Tensor]
 
 
@@ -115,7 +118,7 @@ class Attack:
             require(self.air_settings, f"{self.name} has no over-the-air form; try bpnt-jsma or pgd")
             require(self.epsilon is None and self.step is None, "over the air, the PSR sets epsilon and step")
         if self.psr_db is None and self.epsilon is None:
-            self.psr_db = OVER_AIR_PSR_DB if self.over_air else DIGITAL_PSR_DB
+            self.psr_db = DEFAULT_PSR_DB
 
     @property
     def step_cap(self) -> int:
@@ -270,6 +273,15 @@ def input_gradient(objective: Tensor, leaf: Tensor, again: bool = False) -> Tens
     return gradient.contiguous().nan_to_num_(0, 0, 0)
 
 
+def net_of_power(slope: Tensor, delta: Tensor, price: float) -> Tensor:
+    """Take from `slope`, in place, what each feature's power would earn on average if spent elsewhere.
+
+    At a price of 1 the result is zero exactly where `delta` is the best perturbation of its power.
+    """
+    earnings = torch.linalg.vecdot(slope, delta) / torch.linalg.vector_norm(delta, dim=1).square()
+    return slope.addcmul_(delta, earnings.nan_to_num(0, 0, 0).clamp_min(0)[:, None], value=-price)
+
+
 @dataclass
 class _Search:
     """One attack on some windows. Those that are finished leave, and the rest are batched anew."""
@@ -322,12 +334,20 @@ class _Search:
         iq = torch.view_as_complex((self.clean + self.delta).unflatten(1, (-1, 2)))
         return job.result(iq, self.logits, self.spent, self.steps, self.steps == cap)
 
+    @cached_property
+    def _noise(self) -> Tensor:
+        return _features(unit_noise(self.job.iq.shape[1], self.attack.seed)[None]).to(self.job.iq.device)
+
+    def _logits(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.job.model(torch.view_as_complex(features.unflatten(1, (-1, 2))))
+        return logits.float()
+
     def _advance(self, rows: Tensor, number: int, last: bool) -> Tensor:
         """Judge these rows as they stand, take one step, and return those that go on."""
         attack, delta = self.attack, self.delta.index_select(0, rows)
         leaf = self.clean.index_select(0, rows).add_(delta).requires_grad_(not last)
         with torch.set_grad_enabled(not last):
-            logits = self.job.model(torch.view_as_complex(leaf.unflatten(1, (-1, 2)))).float()
+            logits = self._logits(leaf)
         self.logits[rows] = seen = logits.detach()
         goal = self.job.goal.rows(rows)
         going = self.job.energy[rows] > 0
@@ -340,8 +360,12 @@ class _Search:
             slope = input_gradient(objective, leaf, again)
             return slope if self.free is None else slope.mul_(self.free[rows])
 
-        def slope() -> Tensor:
-            return gradient(goal.margin(logits, attack.soft_margin).sum(), again=False)
+        def slope(dither: float) -> Tensor:
+            scores = logits
+            if dither:
+                size = dither * (self.job.reference[rows, None] / self.job.iq.shape[1]).sqrt().float()
+                scores = self._logits(leaf + size * self._noise)
+            return gradient(goal.margin(scores, attack.soft_margin).sum(), again=False)
 
         memory = {name: values[rows] for name, values in self.memory.items()}
         step = Step(number, delta, self.epsilon[rows], self.stride[rows], logits, goal, gradient, slope, memory)

@@ -12,6 +12,10 @@ from gr_fhadv.waveform.plan import HopPlan
 _EDGE = 1.4  # cells nearer than this many spacings to a band's edge would spill over it
 
 
+def power_of(values: Tensor) -> Tensor:
+    return torch.addcmul(values.real * values.real, values.imag, values.imag)
+
+
 class CellGrid:
     """Frame t peaks at sample t * step and fades to zero one step either way.
 
@@ -48,12 +52,11 @@ class CellGrid:
         carrier = self._frame_turns(first_frame, len(blended), cells.device) * self._carrier
         return torch.view_as_complex(blended.unflatten(1, (-1, 2))) * carrier
 
-    def power(self, blocks: Tensor) -> Tensor:
-        """[frames - 1, step] samples to each frame's power in the cells of all bands, [frames, cells]."""
-        lowered = torch.view_as_real(blocks * self._carrier.conj()).flatten(1)
-        rising = torch.view_as_complex((lowered * self._rise).unflatten(1, (-1, 2)))
-        falling = torch.view_as_complex(lowered.unflatten(1, (-1, 2))) - rising
-        frames = functional.pad(falling, (0, 0, 0, 1))
+    def analyse(self, blocks: Tensor, first_frame: int) -> Tensor:
+        """[frames - 1, step] samples to each frame's complex cells in all bands, [frames, cells]."""
+        lowered = blocks * self._carrier.conj()
+        rising = torch.view_as_complex((torch.view_as_real(lowered).flatten(1) * self._rise).unflatten(1, (-1, 2)))
+        frames = functional.pad(lowered.sub_(rising), (0, 0, 0, 1))
         frames[1:].add_(rising, alpha=complex(self._frame_turns(1, 1, blocks.device)))
-        spectrum = torch.fft.fft(frames, norm="forward")[:, : self._span]
-        return torch.addcmul(spectrum.real * spectrum.real, spectrum.imag, spectrum.imag)
+        spectrum: Tensor = torch.fft.fft(frames)[:, : self._span]
+        return spectrum * (self._frame_turns(first_frame, len(frames), blocks.device).conj() / self.step)

@@ -13,7 +13,7 @@ from gr_fhadv.waveform.channel import unit_noise
 
 class InBandNoise:
     name = "noise"
-    context = 0.0
+    context = 0
 
     def __init__(self, seed: int = 0) -> None:
         self._seed = seed
@@ -29,7 +29,7 @@ class DecoyHopper:
     """A second BPSK hopper in the same band, at the hop rate that differs most from the signal's own."""
 
     name = "decoy"
-    context = 0.0
+    context = 0
 
     def __init__(self, seed: int = 0) -> None:
         self._seed = seed

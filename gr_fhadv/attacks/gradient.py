@@ -16,13 +16,13 @@ class IFGSM(Attack):
     name = "i-fgsm"
     default_steps = 20
     soft_margin = True
-    air_settings = (80, 12.0, 0.6)
+    air_settings = (200, 60.0, 0.4)
 
     def derive_stride(self, epsilon: Tensor, full: Tensor, features: int) -> Tensor:
         return epsilon * max(1 / self.step_cap, 0.25)
 
     def direction(self, step: Step) -> Tensor:
-        return step.slope()
+        return step.slope(0)
 
     def propose(self, step: Step) -> Tensor:
         return step.delta.addcmul_(self.direction(step).sign(), step.stride)
@@ -36,7 +36,7 @@ class FGSM(IFGSM):
 
     name = "fgsm"
     default_steps = 1
-    air_settings = (1, 2.0, 2.0)
+    air_settings = (1, 60.0, 1.0)
 
     def __post_init__(self) -> None:
         require(self.steps in (None, 1), "fgsm takes one step; use i-fgsm for more")
@@ -52,7 +52,7 @@ class MIFGSM(IFGSM):
     name = "mi-fgsm"
 
     def direction(self, step: Step) -> Tensor:
-        slope = step.slope()
+        slope = step.slope(0)
         slope /= torch.linalg.vector_norm(slope, 1, 1, keepdim=True).clamp_min(1e-30)
         step.memory["momentum"] = slope.add_(step.memory["momentum"], alpha=self.decay) if step.number else slope
         return slope

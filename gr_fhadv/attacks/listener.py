@@ -1,6 +1,7 @@
 """Listeners as an attacker imagines them: each with its own timing, carrier error and noise."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,12 +18,17 @@ LISTENER_SNR_DB = (3.0, 20.0)
 _CLEAR_MARGIN = 2.0  # logits; effort moves on from windows that are won by more
 
 
+class Heard(NamedTuple):
+    logits: Tensor
+    goal: Goal
+
+
 class Listeners:
     def __init__(self, model: Model, plan: HopPlan, target: int | None, seed: int) -> None:
         self._model, self._plan, self._target, self._seed = model, plan, target, seed
         self._noise = torch.zeros(0, dtype=torch.complex64)
 
-    def hear(self, scene: Scene, delta: Tensor, rng: np.random.Generator) -> tuple[Tensor, Goal] | None:
+    def hear(self, scene: Scene, delta: Tensor, rng: np.random.Generator) -> Heard | None:
         """One listener's logits on the windows that it finds filled, or None if there are none."""
         window, step = self._model.window, scene.blocks.shape[1]
         for _ in range(8):
@@ -38,7 +44,7 @@ class Listeners:
         if len(self._noise) < 2 * count:  # drawing noise anew would cost as much as the model
             self._noise = unit_noise(3 * count, self._seed, count).to(delta.device)
         channel = Channel(
-            offset_hz=rng.uniform(-0.3, 0.3) * self._plan.spacing(0),
+            offset_hz=rng.uniform(-0.25, 0.25) * self._plan.spacing(0),
             phase=rng.uniform(0, 2 * math.pi),
             snr_db=rng.uniform(*LISTENER_SNR_DB),
             signal_power=float(scene.signal[:, 0].max()),
@@ -48,7 +54,7 @@ class Listeners:
         heard = channel((scene.blocks + delta).flatten(), noise, start=shift, count=count).view(-1, window)
         labels = inner[1][filled]
         goal = Goal(labels, None if self._target is None else torch.full_like(labels, self._target))
-        return self._model(heard if filled.all() else heard[filled]).float(), goal
+        return Heard(self._model(heard if filled.all() else heard[filled]).float(), goal)
 
 
 def evasion(logits: Tensor, goal: Goal) -> Tensor:

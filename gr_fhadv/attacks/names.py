@@ -3,6 +3,5 @@
 DIGITAL_METHODS = ("fgsm", "i-fgsm", "mi-fgsm", "pgd", "nt-jsma", "bpnt-jsma")
 CONTROLS = ("noise", "decoy")
 METHODS = (*DIGITAL_METHODS, "generator", *CONTROLS)
-DIGITAL_PSR_DB = -17.5
-OVER_AIR_PSR_DB = -10.0
-OVER_AIR_PEAK = 1.0  # largest perturbation amplitude, relative to the signal's RMS
+DEFAULT_PSR_DB = -10.0
+OVER_AIR_PEAK = 1.4  # largest perturbation amplitude, relative to the signal's RMS

@@ -1,6 +1,7 @@
-"""Attacks on a stream that must survive a channel: in band, off the link's own channel, within limits."""
+"""Attacks on a stream that must survive a channel: in band, sparing the link, within limits."""
 
 import math
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -8,28 +9,30 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gr_fhadv.attacks.base import Attack, AttackResult, Job, Step, input_gradient, mean_logits
+from gr_fhadv.attacks.base import Attack, AttackResult, Job, Step, input_gradient, mean_logits, net_of_power
 from gr_fhadv.attacks.cells import CellGrid
-from gr_fhadv.attacks.limiter import Limits, apply_gains, block_power, measure
+from gr_fhadv.attacks.limiter import Limits, block_power
 from gr_fhadv.attacks.listener import Listeners, evasion
-from gr_fhadv.attacks.names import OVER_AIR_PEAK, OVER_AIR_PSR_DB
-from gr_fhadv.attacks.scene import Scene, describe_scene
+from gr_fhadv.attacks.names import OVER_AIR_PEAK, DEFAULT_PSR_DB
+from gr_fhadv.attacks.scene import OWN_CHANNEL_LIMIT, Scene, describe_scene
 from gr_fhadv.attacks.stream import StreamAttack
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
-from gr_fhadv.waveform.stream import Burst, SampleBuffer
+from gr_fhadv.waveform.stream import Burst
 
-_MEMORY = 0.7  # weight of earlier listeners in the expected gradient
+_MEMORY = 0.85  # weight of earlier listeners in the expected gradient
 _ONE_STEP_LISTENERS = 16
+_MOST_GROWTH = 2.0  # of a window's amplitude in one step
+_CHUNK_WINDOWS = 12
 
 
 class Shaper(Protocol):
     """Chooses a perturbation's cells. `context` is how many windows it must see on either side."""
 
     name: str
-    context: float
+    context: int
 
     def shape(self, scene: Scene, settled: Tensor, limits: Limits) -> Tensor:
         """complex [frames, width]; the first frames were already sent, as `settled`."""
@@ -37,51 +40,104 @@ class Shaper(Protocol):
 
 
 class Optimiser:
-    """Runs an attack's own step on the cells, with its gradient averaged over imagined listeners."""
+    """Runs an attack's own step on the cells, with its gradient averaged over imagined listeners.
 
-    context = 1.0
+    Each window is a row of features that is kept at full power, so a step can only move power about.
+    """
+
+    context = 1
 
     def __init__(self, attack: Attack, model: Model, plan: HopPlan, target: int | None) -> None:
         self.name, self._attack = attack.name, attack
         self._listeners = Listeners(model, plan, target, attack.seed)
 
     def shape(self, scene: Scene, settled: Tensor, limits: Limits) -> Tensor:
-        attack, grid = self._attack, limits.grid
+        attack = self._attack
         assert attack.air_settings
         rng = np.random.default_rng((attack.seed, scene.first % (1 << 62)))
-        unit = scene.rms * math.sqrt(10 ** (limits.psr_db / 10) / (2 * grid.width))
-        free = scene.free.float()
-        free[: len(settled)] = 0
-        fixed = functional.pad(settled, (0, 0, 0, len(free) - len(settled)))
-        epsilon, stride = (unit.new_full((1, 1), size) for size in attack.air_settings[1:])
-        start = attack.first_delta(stride, 2 * free.numel())
-        features = unit.new_zeros(1, 2 * free.numel()) if start is None else start
-
-        def cells(values: Tensor) -> Tensor:
-            return fixed + torch.view_as_complex(values.view(*free.shape, 2)) * (unit * free)
-
+        space = _Space(scene, settled, limits)
+        epsilon, stride = (torch.full_like(space.bound[:, :1], size) for size in attack.air_settings[1:])
+        bound = torch.minimum(space.bound, epsilon)
+        features = self._best_start(space, rng)
+        if (start := attack.first_delta(stride, features.shape[1])) is not None:
+            features = torch.clamp(features + start, -bound, bound)
         expected, memory = torch.zeros_like(features), dict[str, Tensor]()
         draws = _ONE_STEP_LISTENERS if attack.step_cap == 1 else 1
         taken = 0
         for draw in range(attack.step_cap * draws):
             leaf = features.clone().requires_grad_()
-            delta = grid.synthesise(cells(leaf), scene.classes, scene.first)
-            gains = limits.gains(measure(delta.detach()), scene.signal, scene.first)
-            heard = self._listeners.hear(scene, apply_gains(delta, gains), rng)
-            if heard is None:
+            delta = space.samples(leaf)
+            if (heard := self._listeners.hear(scene, delta, rng)) is None:
                 continue
-            expected.mul_(_MEMORY if draws == 1 else 1).add_(input_gradient(evasion(*heard).sum(), leaf))
+            gradient = input_gradient(evasion(heard.logits, heard.goal).sum(), leaf)
+            expected.mul_(_MEMORY if draws == 1 else 1).add_(gradient)
             if (draw + 1) % draws == 0:
-                features.view(len(gains), -1).mul_(gains[:, None])
-                size = stride * min(1, 2 * (1 - taken / attack.step_cap))
-                step = Step(taken, features, epsilon, size, *heard, lambda _: expected, expected.clone, memory)
-                features = attack.propose(step).clamp_(-epsilon, epsilon)
+                space.fit(features, delta.detach())
+                slope = net_of_power(expected.clone(), features, 1.0)
+                size = stride * (1 - taken / attack.step_cap)
+                step = Step(taken, features, epsilon, size, heard.logits, heard.goal, slope.mul, _giving(slope), memory)
+                features = torch.clamp(attack.propose(step), -bound, bound)
                 taken += 1
-        return cells(features)
+        return space.cells(torch.clamp(space.fit(features, space.samples(features)), -bound, bound))
+
+    def _best_start(self, space: "_Space", rng: np.random.Generator) -> Tensor:
+        """For each class, nothing or longer hops, whichever listeners find more misleading.
+
+        A network's gradient is often dead in empty cells, so steps alone would not find the second.
+        """
+        scene, longer = space.scene, space.longer_hops()
+        gain = torch.zeros(int(scene.labels.max()) + 2, device=longer.device)
+        with torch.no_grad():
+            for seed in rng.integers(1 << 32, size=3):
+                for sign, features in ((1, longer), (-1, 0 * longer)):
+                    if heard := self._listeners.hear(scene, space.samples(features), np.random.default_rng(seed)):
+                        gain.index_add_(0, heard.goal.labels, sign * (heard.goal.margin(heard.logits) - sign / 2))
+        return (longer.view(len(scene.blocks), -1) * (gain[scene.labels] > 0)[:, None]).view(longer.shape)
+
+
+def _giving(slope: Tensor) -> Callable[[float], Tensor]:
+    return lambda dither: slope
+
+
+class _Space:
+    """A scene's cells as real features [windows, features], in units that fill the budget at an RMS of 1."""
+
+    def __init__(self, scene: Scene, settled: Tensor, limits: Limits) -> None:
+        self.scene, self._limits = scene, limits
+        size = math.sqrt(10 ** (limits.psr_db / 10) / (2 * limits.grid.width))
+        self._unit = scene.open * scene.rms * size
+        self._unit[: len(settled)] = 0
+        self._fixed = functional.pad(settled, (0, 0, 0, len(self._unit) - len(settled)))
+        bound = torch.where(self._unit > 0, torch.where(scene.own, OWN_CHANNEL_LIMIT / size, math.inf), 0)
+        self.bound = self._rows(bound, bound)
+
+    def _rows(self, real: Tensor, imaginary: Tensor) -> Tensor:
+        windows = len(self.scene.blocks) // self._limits.grid.window_frames
+        return torch.stack([real[:-1], imaginary[:-1]], 2).view(windows, -1)
+
+    def cells(self, features: Tensor) -> Tensor:
+        values = torch.view_as_complex(features.view(len(self.scene.blocks), -1, 2))
+        return self._fixed + functional.pad(values, (0, 0, 0, 1)) * self._unit
+
+    def samples(self, features: Tensor) -> Tensor:
+        return self._limits.grid.synthesise(self.cells(features), self.scene.classes, self.scene.first)
+
+    def fit(self, features: Tensor, delta: Tensor) -> Tensor:
+        """Scale `features`, whose samples are `delta`, in place toward the limits."""
+        features.view(len(delta), -1).mul_(self._limits.gains(delta, self.scene.signal, _MOST_GROWTH)[:-1, None])
+        return features
+
+    def longer_hops(self) -> Tensor:
+        """Faint tones that begin each hop early and end it late."""
+        reach = max(self._limits.grid.window_frames // 10, 1)
+        near = functional.max_pool1d(self.scene.own.T[None].float(), 2 * reach + 1, 1, reach)[0].T
+        tones = near * self.scene.free * (self._unit > 0) * math.sqrt(2 * self._limits.grid.width)
+        features = self._rows(tones, 0 * tones)
+        return self.fit(features, self.samples(features))
 
 
 class OverAirStream(StreamAttack):
-    """Cells are chosen a chunk at a time, and leave through the limiter a window later."""
+    """Cells are chosen a chunk at a time, with the stream on both sides in view."""
 
     over_air = True
 
@@ -94,55 +150,39 @@ class OverAirStream(StreamAttack):
             f"not {plan.sample_rate:g} S/s",
         )
         require(peak > 0, "the peak limit must be above 0")
+        super().__init__(shaper.name, model, DEFAULT_PSR_DB if psr_db is None else psr_db)
         self._shaper, self._peak = shaper, peak
         self._grid = grid = CellGrid(plan, model.device)
-        window = max(grid.window_frames, math.ceil(model.window / grid.step))
-        self._context = math.ceil(shaper.context * window) + 1
-        self._frames = 12 * window
-        super().__init__(shaper.name, model, OVER_AIR_PSR_DB if psr_db is None else psr_db)
-        self.chunk, self.look_ahead = self._frames * grid.step, self._context * grid.step
-        self._hold = grid.window_frames + 2
-        self.look_back = (max(self._context, self._hold) + 1) * grid.step
-        self.latency_samples = self.chunk + self.look_ahead + self._hold * grid.step
+        window = grid.window_frames * math.ceil(model.window / plan.window)
+        self._context, self._frames = shaper.context * window, _CHUNK_WINDOWS * window
+        self.chunk = self._frames * grid.step
+        self.look_ahead = self.look_back = self._context * grid.step
+        self.latency_samples = self.chunk + self.look_ahead
         self._settled = torch.zeros(self._context + 1, grid.width, dtype=torch.complex64, device=model.device)
-        self._raw = SampleBuffer()
-        self._levels = torch.zeros(2 * self._hold, 4, device=model.device)
-        self._sent = 0
 
-    def perturbed(self, start: int, ended: bool) -> Samples:
-        grid, context, frames, hold = self._grid, self._context, self._frames, self._hold
-        first = start // grid.step - context
-        span = first * grid.step, (first + frames + 2 * context) * grid.step
+    def perturbed(self, start: int) -> Samples:
+        grid, context, frames = self._grid, self._context, self._frames
+        count = min(self.chunk, self.input.stop - start)
+        if not self.enabled and not self._settled[-1].any():
+            self._settled = torch.zeros_like(self._settled)
+            return self.input.read(start, start + count)
+        span = start - self.look_back, start + self.chunk + self.look_ahead
         blocks = torch.from_numpy(self.input.read(*span)).to(self.model.device).view(-1, grid.step)
-        known = [b for b in self.bursts.overlapping(*span) if b.start < self.input.stop]
-        scene = describe_scene(self.model, grid, blocks, first, known)
-        scene.free[(self.input.stop // grid.step) - first :] = False
-        scene.open[(self.input.stop // grid.step) - first :] = False
+        known = [burst for burst in self.bursts.overlapping(*span) if burst.start < self.input.stop]
+        scene = describe_scene(self.model, grid, blocks, span[0] // grid.step, known)
         limits = Limits(grid, self.psr_db, self._peak)
         cells = torch.zeros_like(scene.picture, dtype=torch.complex64)
-        if self.enabled and scene.free[context + 1 : -context].any():
+        if self.enabled and scene.open[context + 1 : context + frames].any():
             cells = self._shaper.shape(scene, self._settled, limits).detach()
         cells[: context + 1] = self._settled
         self._settled = cells[frames : frames + context + 1]
-        own = slice(context, context + frames + 1)
-        delta = grid.synthesise(cells[own], scene.classes[own], first + context)
-        self._raw.append(delta.flatten().cpu().numpy())
-        fresh = torch.cat([measure(delta), scene.signal[context:-context]], 1)
-        self._levels = torch.cat([self._levels[-2 * hold :], fresh])
-        oldest = first + context - 2 * hold
-        gains = limits.gains(self._levels[:, :2], self._levels[:, 2:], oldest)
-        begin, end = self._sent, first + context + frames - (0 if ended else hold)
-        raw = torch.from_numpy(self._raw.read(begin * grid.step, end * grid.step)).view(-1, grid.step)
-        limited = apply_gains(raw, gains[begin - oldest : end - oldest + 1].cpu()).flatten().numpy()
-        self._raw.drop_before(end * grid.step)
-        self._sent = end
-        clean = self.input.read(begin * grid.step, min(end * grid.step, self.input.stop))
-        self.tally.energy += float((fresh[:, 0] * gains[2 * hold + 1 :] * gains[2 * hold : -1]).sum()) * grid.step
-        self.tally.reference += float(fresh[:, 2].sum()) * grid.step
+        edges, own = slice(context, context + frames + 1), slice(context, context + frames)
+        delta = grid.synthesise(cells[edges], scene.classes[edges], scene.first + context)
+        limits.apply(delta, scene.signal[own])
+        self.tally.energy += float(block_power(delta).sum()) * grid.step
+        self.tally.reference += float(scene.signal[own, 0].sum()) * grid.step
         self.tally.power_known |= any(burst.power for burst in known)
-        samples: Samples = limited[: len(clean)]
-        samples += clean
-        return samples
+        return np.asarray(delta.add_(blocks[own]).flatten()[:count].cpu().numpy())
 
 
 def attack_rows(attack: Attack, job: Job) -> AttackResult:

@@ -7,9 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gr_fhadv.attacks.base import Attack, Goal, Job, Step, mean_logits
+from gr_fhadv.attacks.base import Attack, Goal, Job, Step, mean_logits, net_of_power
 from gr_fhadv.errors import require
 
+_PLAIN_SHARE = 0.375  # of the steps come first; as many again look through fading noise
+_DITHER = 7.0  # that noise's RMS at first, relative to the signal's
 _SAMPLING = 61  # a prime, so that the sample does not lock onto a frame length
 
 
@@ -43,18 +45,20 @@ class BPNTJSMA(Attack):
     """Batch-feature-point non-targeted JSMA. `step` is the paper's theta, `psr_db` its lambda.
 
     fraction: share of the features that one step moves.
-    preset: "default" ranks features by the margin's gradient, which takes one backward pass, and at the
-    power budget scales back and goes on. "refreshed" uses Eq. 13 on the logits, anew at each step, and
+    preset: "default" ranks features by the margin's gradient less `price` times their cost in power, and
+    at the power budget scales back and goes on. Windows that resist are then seen through fading noise,
+    since a network's gradient is often dead where the spectrum is empty. "refreshed" uses Eq. 13 on the logits, anew at each step, and
     fails at the budget. "paper" is Algorithm 1: as "refreshed", but the map is made once and only the
     class that it was made for counts as success.
     """
 
     fraction: float = 0.08
     preset: str = "default"
+    price: float = 0.9
 
     name = "bpnt-jsma"
-    default_steps = 60
-    air_settings = (80, 12.0, 1.5)
+    default_steps = 80
+    air_settings = (200, 60.0, 1.0)
 
     def __post_init__(self) -> None:
         require(self.preset in ("default", "refreshed", "paper"), "preset is default, refreshed or paper")
@@ -67,10 +71,10 @@ class BPNTJSMA(Attack):
         return self.preset == "default"
 
     def derive_epsilon(self, full: Tensor) -> Tensor:
-        return full * (1.2 / math.sqrt(self.fraction))
+        return full * (3 / math.sqrt(self.fraction))
 
     def derive_stride(self, epsilon: Tensor, full: Tensor, features: int) -> Tensor:
-        return epsilon / 4
+        return epsilon / (32 if self.psr_db is not None and self.epsilon is None else 4)
 
     def goal_for(self, job: Job) -> Goal:
         if self.preset != "paper":
@@ -79,7 +83,9 @@ class BPNTJSMA(Attack):
 
     def _signed_map(self, step: Step) -> Tensor:
         if self.preset == "default":
-            return step.slope()
+            into_second_try = step.number / self.step_cap / _PLAIN_SHARE - 1
+            slope = step.slope(_DITHER * (1 - into_second_try) if 0 <= into_second_try < 1 else 0)
+            return net_of_power(slope, step.delta, self.price) if step.number else slope
         if self.preset == "refreshed":
             return _two_sided_saliency(step)
         if step.number == 0:
@@ -124,6 +130,6 @@ class NTJSMA(Attack):
         return full * math.sqrt(features / 2 / min(self.default_steps, features / 8))
 
     def propose(self, step: Step) -> Tensor:
-        slope = step.slope()
+        slope = step.slope(0)
         pair = slope.abs().topk(2, sorted=False).indices
         return step.delta.scatter_add_(1, pair, slope.gather(1, pair).sign() * step.stride)

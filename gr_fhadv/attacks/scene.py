@@ -7,12 +7,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gr_fhadv.attacks.cells import CellGrid
+from gr_fhadv.attacks.cells import CellGrid, power_of
 from gr_fhadv.attacks.limiter import block_power
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import NO_SIGNAL, judge
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst
+
+# The friendly receiver hears one channel at a time. On that one, I and Q may change by only this share
+# of the signal's RMS, which spares the link.
+OWN_CHANNEL_LIMIT = 0.13
 
 
 def shares_classes(model: Model, plan: HopPlan) -> bool:
@@ -26,18 +30,24 @@ class Scene:
 
     blocks: complex [n, step]. signal: [n, 2], nominal power (0 in gaps) and real power.
     labels: [n], the model's class to evade, or NO_SIGNAL. classes: [n + 1], the plan's class, for its band.
-    picture: [n + 1, width], the signal's power in its band's cells, relative to its nominal power.
-    open: bool [n + 1, width], cells in band and wholly inside a burst. free: those off the signal's channel.
+    cells, picture: [n + 1, width], the signal in its band's cells and its power, relative to nominal.
+    open: bool [n + 1, width], cells in band and wholly inside a burst. own: those on the signal's channel.
     """
 
     first: int
     blocks: Tensor
+    bursts: Sequence[Burst]
     signal: Tensor
     labels: Tensor
     classes: Tensor
+    cells: Tensor
     picture: Tensor
     open: Tensor
-    free: Tensor
+    own: Tensor
+
+    @property
+    def free(self) -> Tensor:
+        return self.open & ~self.own
 
     @property
     def rms(self) -> Tensor:
@@ -79,14 +89,15 @@ def describe_scene(model: Model, grid: CellGrid, blocks: Tensor, first: int, bur
     nominal = nominal * usable
     labels = torch.where(nominal > 0, labels, NO_SIGNAL)
 
-    power = grid.power(blocks)
+    spectrum = grid.analyse(blocks, first)
     classes = functional.pad(truth, (0, 1)).clamp_min(0)
     if not bursts:
-        classes = power[:, grid.columns].sum(2).argmax(1)
+        classes = power_of(spectrum)[:, grid.columns].sum(2).argmax(1)
     around = functional.pad(nominal, (1, 1))
     inside_burst = (around[1:] > 0) & (around[:-1] > 0)
-    picture = power.gather(1, grid.columns[classes]) * (inside_burst / around[1:].clamp_min(1e-38))[:, None]
+    cells = spectrum.gather(1, grid.columns[classes]) * (inside_burst * around[1:].clamp_min(1e-38).rsqrt())[:, None]
+    picture = power_of(cells)
     open_cells = grid.in_band[classes] & inside_burst[:, None]
-    # The friendly receiver listens to one channel at a time; leaving that one alone spares the link.
-    free = open_cells & (picture < 0.3 * picture.amax(1, keepdim=True))
-    return Scene(first, blocks, torch.stack([nominal, real], 1), labels, classes, picture, open_cells, free)
+    own = picture > 0.3 * picture.amax(1, keepdim=True)
+    signal = torch.stack([nominal, real], 1)
+    return Scene(first, blocks, bursts, signal, labels, classes, cells, picture, open_cells, own)

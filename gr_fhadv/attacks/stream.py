@@ -52,8 +52,8 @@ class StreamAttack:
         self.input, self.bursts = SampleBuffer(), BurstIndex()
         self._position = 0
 
-    def perturbed(self, start: int, ended: bool) -> Samples:
-        """Work on the chunk at `start`, and return the output that is now final."""
+    def perturbed(self, start: int) -> Samples:
+        """The output for the chunk at `start`."""
         raise NotImplementedError
 
     def process(self, samples: Samples, bursts: Iterable[Burst] = ()) -> Samples:
@@ -61,16 +61,16 @@ class StreamAttack:
         the class that the model gives wherever the presence detector finds a signal."""
         self.input.append(samples)
         self.bursts.extend(bursts)
-        return self._work(self.input.stop - self.chunk - self.look_ahead + 1, ended=False)
+        return self._work(self.input.stop - self.chunk - self.look_ahead + 1)
 
     def flush(self) -> Samples:
-        return self._work(self.input.stop, ended=True)
+        return self._work(self.input.stop)
 
-    def _work(self, before: int, ended: bool) -> Samples:
+    def _work(self, before: int) -> Samples:
         parts = []
         while self._position < before:
             with torch.inference_mode(False), torch.enable_grad(), evaluating(self.model):
-                parts.append(self.perturbed(self._position, ended and self._position + self.chunk >= before))
+                parts.append(self.perturbed(self._position))
             self._position += self.chunk
             self.input.drop_before(self._position - self.look_back)
             self.bursts.drop_before(self._position - self.look_back)
@@ -87,7 +87,7 @@ class DigitalStream(StreamAttack):
         span = model.presence_span
         self.chunk = self.latency_samples = 3 * rows_per_batch(span, model.device) * span
 
-    def perturbed(self, start: int, ended: bool) -> Samples:
+    def perturbed(self, start: int) -> Samples:
         window, span = self.model.window, self.model.presence_span
         count = min(self.chunk, self.input.stop - start)
         samples = self.input.read(start, start + math.ceil(count / span) * span)

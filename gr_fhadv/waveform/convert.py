@@ -8,6 +8,7 @@ from scipy import fft
 
 from gr_fhadv.errors import require
 from gr_fhadv.waveform.modulation import Samples, tone
+from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import SampleBuffer, join
 
 _FLAT = 0.95  # share of the lower rate's band that passes unchanged
@@ -77,3 +78,23 @@ class Converter:
         self._given += len(samples)
         self._input.drop_before(self._taken - self._guard)
         return samples
+
+
+def centring_origin(plan: HopPlan) -> float:
+    """The origin that puts the plan's bands in the middle of a capture."""
+    return -sum(plan.span) / 2
+
+
+def check_bands_fit(plan: HopPlan | None, rate: float, origin: float, subject: str) -> None:
+    """`origin`: Hz from the centre of a stream at `rate` to the plan's 0 Hz."""
+    require(math.isfinite(origin), "the origin must be a finite number of Hz")
+    if plan is None:
+        return
+    lower, upper = plan.span
+    bands = f"the hop plan's bands ({lower / 1e6:g} to {upper / 1e6:g} MHz)"
+    require(upper - lower <= rate, f"{subject}: {rate / 1e6:g} MS/s is too slow to hold {bands}")
+    require(
+        -rate / 2 <= lower + origin and upper + origin <= rate / 2,
+        f"{subject}: {bands} do not fit in {rate / 1e6:g} MS/s with their 0 Hz at {origin:g} Hz from the centre; "
+        f"say where it lies with --origin HZ (--origin {centring_origin(plan):g} if they are centred)",
+    )

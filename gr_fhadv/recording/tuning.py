@@ -1,0 +1,90 @@
+"""A recording as a model or receiver needs it: at their rate, with the plan's 0 Hz in the middle."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Protocol, TypeVar
+
+from gr_fhadv.errors import require
+from gr_fhadv.recording.reader import CHUNK, Recording, Stretch
+from gr_fhadv.waveform.convert import Converter, check_bands_fit, rate_ratio
+from gr_fhadv.waveform.modulation import Samples
+from gr_fhadv.waveform.plan import HopPlan
+from gr_fhadv.waveform.stream import Burst, BurstIndex, join
+
+Result = TypeVar("Result", covariant=True)
+_SETTLING = 512  # samples of the lower rate that a resampler needs around a piece
+
+
+class Stage(Protocol[Result]):
+    def process(self, samples: Samples) -> Result: ...
+    def flush(self) -> Result: ...
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """One unbroken stretch at `rate`; positions count from its start. `origin` is in Hz from the centre."""
+
+    recording: Recording
+    stretch: Stretch
+    rate: float
+    origin: float
+    truth: BurstIndex
+
+    @cached_property
+    def ratio(self) -> Fraction:
+        return rate_ratio(self.recording.sample_rate, self.rate)
+
+    @property
+    def count(self) -> int:
+        return math.ceil((self.stretch.stop - self.stretch.start) * self.ratio)
+
+    def converter(self) -> Converter:
+        return Converter(self.recording.sample_rate, self.rate, -self.origin)
+
+    def file_chunks(self) -> Iterator[Samples]:
+        return self.recording.chunks(self.stretch.start, self.stretch.stop, math.ceil(CHUNK / max(self.ratio, 1)))
+
+    def through(self, stage: Stage[Result]) -> Iterator[Result]:
+        converter = self.converter()
+        for chunk in self.file_chunks():
+            yield stage.process(converter.process(chunk))
+        yield stage.process(converter.flush())
+        yield stage.flush()
+
+    def read(self, start: int, count: int) -> Samples:
+        """A piece from anywhere; its phase is arbitrary if the stretch needs shifting."""
+        ratio, stretch = self.ratio, self.stretch
+        margin = 0 if ratio == 1 else math.ceil(_SETTLING / min(ratio, 1))
+        first = max(math.floor(start / ratio) - margin, 0)
+        last = min(math.ceil((start + count) / ratio) + margin, stretch.stop - stretch.start)
+        converter = self.converter()
+        samples = converter.process(self.recording.read(stretch.start + first, last - first))
+        samples = join([samples, converter.flush()])
+        return samples[min(start - round(first * ratio), len(samples) - count) :][:count]
+
+    def in_file(self, start: int, count: int) -> tuple[int, int]:
+        first, last = (self.stretch.start + round(position / self.ratio) for position in (start, start + count))
+        return first, min(last, self.stretch.stop) - first
+
+    @property
+    def bursts(self) -> list[Burst]:
+        start, stop = self.stretch.start, self.stretch.stop
+        result = []
+        for burst in self.truth.overlapping(start, stop):
+            first, last = (round((edge - start) * self.ratio) for edge in (max(burst.start, start), min(burst.stop, stop)))
+            result.append(replace(burst, start=first, count=last - first))
+        return result
+
+
+def tune(recording: Recording, plan: HopPlan | None, rate: float | None, origin: float | None = None) -> list[Tuned]:
+    """`rate` None keeps the recording's. `origin` overrides the metadata; without either it is 0."""
+    require(recording.count, f"{recording.name} is empty: it holds no samples")
+    truth, tuned = BurstIndex(recording.bursts), []
+    for stretch in recording.stretches:
+        offset = (stretch.origin or 0.0) if origin is None else origin
+        check_bands_fit(plan, recording.sample_rate, offset, recording.name)
+        tuned.append(Tuned(recording, stretch, rate or recording.sample_rate, offset, truth))
+    return tuned

@@ -1,0 +1,84 @@
+"""Training a perturbation generator against one classifier, through imagined listeners."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gr_fhadv import __version__
+from gr_fhadv.attacks.cells import CellGrid
+from gr_fhadv.attacks.generator import Generator
+from gr_fhadv.attacks.limiter import Limits
+from gr_fhadv.attacks.listener import Listeners, evasion
+from gr_fhadv.attacks.names import OVER_AIR_PEAK, DEFAULT_PSR_DB
+from gr_fhadv.attacks.scene import describe_scene
+from gr_fhadv.compute import keep_freed_memory
+from gr_fhadv.distributed import Team
+from gr_fhadv.errors import require
+from gr_fhadv.models.base import Model
+from gr_fhadv.training.loop import Progress, Recipe, Trainer, no_progress
+from gr_fhadv.waveform.plan import HopPlan
+from gr_fhadv.waveform.stream import Burst
+from gr_fhadv.waveform.windows import hopping_signal
+
+RECIPE = Recipe("one-cycle", rate=0.005, epochs=20, epoch_windows=512, batch=4)
+_STRETCH_WINDOWS = 4
+_VALIDATION_STRETCHES = 48
+
+
+def train_generator(
+    model: Model,
+    plan: HopPlan | None = None,
+    recipe: Recipe = RECIPE,
+    *,
+    psr_db: float = DEFAULT_PSR_DB,
+    checkpoint: Path | None = None,
+    device: str = "cpu",
+    progress: Progress = no_progress,
+) -> Generator:
+    """The recipe's "windows" are stretches of four windows here. Its accuracy is the share evaded."""
+    keep_freed_memory()
+    plan, team = plan or model.plan or HopPlan(), Team(device)
+    require(model.sample_rate in (None, plan.sample_rate), f"give a hop plan at the rate of model {model.name}")
+    model.to(team.device).eval()
+    torch.manual_seed(recipe.seed)
+    generator = Generator(plan, model.fingerprint()).to(team.device)
+    grid = CellGrid(plan, team.device)
+    limits, listeners = Limits(grid, psr_db, OVER_AIR_PEAK), Listeners(model, plan, None, recipe.seed)
+    count = _STRETCH_WINDOWS * grid.window_frames * grid.step
+
+    def play(indices: Sequence[int], purpose: int) -> tuple[Tensor, Tensor]:
+        """Loss and success on each window that a listener cuts from these stretches."""
+        losses, wins = [], []
+        for index in indices:
+            rng, label = np.random.default_rng((recipe.seed, purpose, index)), index % len(plan.classes)
+            blocks = torch.from_numpy(hopping_signal(plan, label, count, rng, varied=False)).view(-1, grid.step)
+            scene = describe_scene(model, grid, blocks.to(team.device), 0, [Burst(0, count, label, 1.0)])
+            delta = grid.synthesise(generator.shape(scene, scene.picture[:0], limits), scene.classes, 0)
+            gains = limits.gains(delta, scene.signal)[:-1, None]
+            if heard := listeners.hear(scene, delta * gains, rng):
+                losses.append(-evasion(*heard))
+                wins.append(heard.goal.margin(heard.logits) > 0)
+        require(losses, f"model {model.name} finds no signal of this hop plan to classify")
+        return torch.cat(losses).mean(), torch.cat(wins).float().mean()
+
+    def validate(indices: Sequence[int]) -> tuple[float, float]:
+        with torch.no_grad():
+            loss, evaded = play(indices, 1)
+        return float(loss), float(evaded)
+
+    identity = {"model": generator.model_hash, "plan": plan, "psr_db": psr_db}
+    trainer = Trainer(generator, recipe, team, checkpoint, identity)
+    best = trainer.run(lambda indices: play(indices, 0)[0], validate, _VALIDATION_STRETCHES, progress)
+    generator.info = {
+        "version": __version__,
+        "model": model.name,
+        "psr_db": psr_db,
+        "recipe": asdict(recipe),
+        "seed": recipe.seed,
+        "validation_evasion": best["accuracy"],
+    }
+    return generator
