@@ -29,13 +29,13 @@ class Team:
             distributed.all_reduce(tensor)
         return tensor
 
-    def from_leader(self, content: bytes) -> bytes:
-        """The leader's bytes, on every rank, so that only the leader needs the files."""
+    def share(self, content: bytes, sender: int = 0) -> bytes:
+        """One rank's bytes, on every rank, so that the machines need no common file system."""
         if self.size == 1:
             return content
-        length = int(self.add_up(torch.tensor(len(content) if self.leads else 0)))
+        length = int(self.add_up(torch.tensor(len(content) if self.rank == sender else 0)))
         if not length:
             return b""
-        buffer = torch.frombuffer(bytearray(content if self.leads else length), dtype=torch.uint8)
-        distributed.broadcast(buffer, 0)
-        return buffer.numpy().tobytes()
+        buffer = torch.frombuffer(bytearray(content if self.rank == sender else length), dtype=torch.uint8)
+        distributed.broadcast(buffer, sender)
+        return bytes(buffer.numpy())

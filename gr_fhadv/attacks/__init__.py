@@ -8,7 +8,7 @@ __getattr__ = lazy_attributes(
         **dict.fromkeys(["Attack", "AttackResult"], "base"),
         **dict.fromkeys(["BPNTJSMA", "NTJSMA"], "saliency"),
         **dict.fromkeys(["FGSM", "IFGSM", "MIFGSM", "PGD"], "gradient"),
-        **dict.fromkeys(["make_attack", "stream_attack"], "methods"),
+        **dict.fromkeys(["StreamSettings", "make_attack", "stream_attack"], "methods"),
         "attack_recording": "offline",
     },
 )

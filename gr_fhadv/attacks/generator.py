@@ -15,9 +15,35 @@ from gr_fhadv.models.base import Model
 from gr_fhadv.models.store import WEIGHTS, halved, read_tensors, write_tensors
 from gr_fhadv.waveform.plan import HopPlan
 
-_CPU = torch.device("cpu")
 _WIDTH = 16
 _ROWS_PER_WINDOW = 32
+
+
+class _Painter(nn.Module):
+    """For one class: [rows, cells] of the signal's relative power to tone amplitudes and own-channel gains."""
+
+    def __init__(self, cells: int, fast: bool) -> None:
+        super().__init__()
+        # A listener's gradient is often dead in empty cells, so training starts from tones near the signal:
+        # before and after a fast hop, which makes it look slow, and beside a slow one, which breaks it up.
+        self._near = (7, 1) if fast else (1, 7)
+        self.first = nn.Conv2d(2, _WIDTH, (5, 5), padding=2)
+        # A listener's FFT bins and strides make each channel look a little different to it.
+        self.place = nn.Parameter(0.1 * torch.randn(cells, _WIDTH))
+        self.middle = nn.ModuleList(
+            nn.Conv2d(_WIDTH, _WIDTH, (3, 3), padding=reach, dilation=reach) for reach in ((1, 1), (3, 2), (6, 1))
+        )
+        self.last = nn.Linear(_WIDTH, 2)
+
+    def forward(self, picture: Tensor) -> Tensor:
+        level = picture.sqrt()
+        nearby = functional.max_pool2d(level[None], self._near, 1, [size // 2 for size in self._near])[0]
+        hidden = self.first(3 * torch.stack([level, nearby], 2)[None].permute(0, 3, 1, 2))
+        hidden = (hidden + self.place.T[:, None]).relu()
+        for layer in self.middle:
+            hidden = hidden + layer(hidden).relu()
+        tones, gains = self.last(hidden[0].permute(1, 2, 0)).unbind(2)
+        return torch.stack([functional.softplus(tones + 5 * nearby - 4), gains.tanh()])
 
 
 class Generator(nn.Module):
@@ -33,29 +59,17 @@ class Generator(nn.Module):
         super().__init__()
         self.plan, self.model_hash = plan, model_hash
         self.info: dict[str, Any] = {}
-        self.first = nn.Conv2d(2, _WIDTH, (5, 5), padding=2)
-        # A listener's FFT bins and strides make each channel look a little different to it.
-        self.place = nn.Parameter(0.1 * torch.randn(len(plan.classes), CellGrid(plan, _CPU).width, _WIDTH))
-        self.middle = nn.ModuleList(
-            nn.Conv2d(_WIDTH, _WIDTH, (3, 3), padding=reach, dilation=reach) for reach in ((1, 1), (3, 2), (6, 1))
-        )
-        self.across = nn.Linear(_WIDTH, _WIDTH)
-        self.last = nn.Linear(_WIDTH, 2)
-        self.lengthen = nn.Parameter(torch.full((len(plan.classes),), 1.0))
+        cells, slowest = CellGrid(plan, torch.device("cpu")).width, min(kind.hop_rate for kind in plan.classes)
+        self.painters = nn.ModuleList(_Painter(cells, kind.hop_rate > slowest) for kind in plan.classes)
 
-    def forward(self, picture: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
-        """[rows, cells] of relative power and [rows] classes to tone amplitudes and own-channel gains."""
-        level = picture.sqrt()
-        nearby = functional.max_pool1d(level.T[None], 7, 1, 3)[0].T
-        hidden = self.first(3 * torch.stack([level, nearby], 2)[None].permute(0, 3, 1, 2))
-        hidden = (hidden + self.place[classes].permute(2, 0, 1)).relu()
-        for layer in self.middle:
-            if layer is self.middle[1]:  # lets every cell know when the signal hops, wherever it is
-                hidden = hidden + self.across(hidden[0].permute(1, 2, 0).amax(1)).T[:, :, None] / 4
-            hidden = hidden + layer(hidden).relu()
-        tones, gains = self.last(hidden[0].permute(1, 2, 0)).unbind(2)
-        # Training starts from longer hops, since a listener's gradient is often dead in empty cells.
-        return functional.softplus(tones + 5 * self.lengthen[classes, None] * nearby - 4), gains.tanh()
+    def forward(self, picture: Tensor, classes: Tensor) -> Tensor:
+        """[rows, cells] of relative power and [rows] classes to [2, rows, cells]."""
+        painted = picture.new_zeros(2, *picture.shape)
+        active = picture.amax(1) > 0
+        for label in classes[active].unique().tolist():
+            rows = torch.nonzero(active & (classes == label))[:, 0]
+            painted[:, rows] = self.painters[label](picture[rows])
+        return painted
 
     def shape(self, scene: Scene, settled: Tensor, limits: Limits) -> Tensor:
         frames, rms = limits.grid.window_frames, scene.rms[:-1]

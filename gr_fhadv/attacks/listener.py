@@ -54,7 +54,8 @@ class Listeners:
         heard = channel((scene.blocks + delta).flatten(), noise, start=shift, count=count).view(-1, window)
         labels = inner[1][filled]
         goal = Goal(labels, None if self._target is None else torch.full_like(labels, self._target))
-        return Heard(self._model(heard if filled.all() else heard[filled]).float(), goal)
+        model = self._model.members[int(rng.integers(len(self._model.members)))]
+        return Heard(model(heard if filled.all() else heard[filled]).float(), goal)
 
 
 def evasion(logits: Tensor, goal: Goal) -> Tensor:

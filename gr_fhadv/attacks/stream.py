@@ -11,7 +11,6 @@ from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.limiter import block_power
 from gr_fhadv.attacks.scene import shares_classes
 from gr_fhadv.compute import rows_per_batch
-from gr_fhadv.errors import require
 from gr_fhadv.models.adapter import evaluating
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import NO_SIGNAL, judge
@@ -27,6 +26,11 @@ class Tally:
     energy: float = 0.0
     reference: float = 0.0
     power_known: bool = False  # else the reference is the input's own power, noise included
+
+    def add(self, other: "Tally") -> None:
+        self.energy += other.energy
+        self.reference += other.reference
+        self.power_known |= other.power_known
 
     @property
     def psr_db(self) -> float | None:
@@ -45,7 +49,6 @@ class StreamAttack:
     look_ahead = look_back = 0
 
     def __init__(self, method: str, model: Model, psr_db: float) -> None:
-        require(-200 <= psr_db <= 60, "the PSR must lie from -200 to 60 dB")
         self.method, self.model, self.psr_db = method, model, psr_db
         self.enabled = True
         self.tally = Tally()

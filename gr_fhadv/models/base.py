@@ -40,6 +40,11 @@ class Model(nn.Module):
         raise NotImplementedError
 
     @property
+    def members(self) -> tuple["Model", ...]:
+        """The models that this one stands for: more than itself only in an ensemble."""
+        return (self,)
+
+    @property
     def device(self) -> torch.device:
         return next((tensor.device for tensor in (*self.parameters(), *self.buffers())), torch.device("cpu"))
 

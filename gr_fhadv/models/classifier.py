@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,12 +10,10 @@ from torch import Tensor
 from gr_fhadv.compute import rows_per_batch
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
+from gr_fhadv.recording.reader import Recording
+from gr_fhadv.recording.tuning import Tuned, tune
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.stream import SampleBuffer
-
-if TYPE_CHECKING:
-    from gr_fhadv.recording.reader import Recording
-    from gr_fhadv.recording.tuning import Tuned
 
 NO_SIGNAL = -1
 
@@ -79,11 +77,9 @@ class StreamClassifier:
         return verdicts
 
 
-def tuned_for(recording: "Recording", model: Model, origin: float | None = None) -> list["Tuned"]:
+def tuned_for(recording: Recording, model: Model, origin: float | None = None, offset_hz: float = 0.0) -> list[Tuned]:
     """The recording's unbroken stretches as the model needs them; an error if none fills a window."""
-    from gr_fhadv.recording.tuning import tune
-
-    stretches = tune(recording, model.plan, model.sample_rate, origin)
+    stretches = tune(recording, model.plan, model.sample_rate, origin, offset_hz)
     longest = max((stretch.count for stretch in stretches), default=0)
     require(
         longest >= model.window,
@@ -94,10 +90,10 @@ def tuned_for(recording: "Recording", model: Model, origin: float | None = None)
 
 
 def classify_recording(
-    recording: "Recording", model: Model, origin: float | None = None, detect: bool = True
+    recording: Recording, model: Model, origin: float | None = None, detect: bool = True, offset_hz: float = 0.0
 ) -> Iterator[Verdict]:
     """Verdicts with positions in the recording's own samples. No window spans a retune or a gap."""
-    for stretch in tuned_for(recording, model, origin):
+    for stretch in tuned_for(recording, model, origin, offset_hz):
         for verdicts in stretch.through(StreamClassifier(model, detect)):
             for verdict in verdicts:
                 start, count = stretch.in_file(verdict.sample_start, verdict.sample_count)

@@ -16,15 +16,17 @@ from gr_fhadv.models.adapter import as_model, load_user_model
 from gr_fhadv.models.base import Model, SpectrogramModel
 from gr_fhadv.models.cldnn import CLDNN
 from gr_fhadv.models.compact import Compact
+from gr_fhadv.models.ensemble import Ensemble
 from gr_fhadv.models.front_end import FrontEnd, FrontEndSettings
+from gr_fhadv.models.names import BUILT_IN, SHIPPED
 from gr_fhadv.models.resnet import ResNet
+from gr_fhadv.models.ridge import RidgeListener
 from gr_fhadv.models.vtcnn2 import VTCNN2
 from gr_fhadv.waveform.plan import HopPlan
 
 FORMAT_VERSION = 1
 WEIGHTS = Path(__file__).parent / "weights"
 NETWORKS: dict[str, type[SpectrogramModel]] = {kind.name: kind for kind in (Compact, VTCNN2, CLDNN, ResNet)}
-SHIPPED = (*NETWORKS, "compact-hardened")
 
 
 def write_tensors(path: Path, kind: str, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
@@ -87,19 +89,26 @@ def _read_model(path: Path) -> SpectrogramModel:
 
 
 def load_model(source: str | Path | nn.Module = "compact", device: str | torch.device = "cpu") -> Model:
-    """A shipped model's name, a file from `fhadv train`, "file.py:function", or a torch module."""
+    """A shipped model's name, a file from `fhadv train`, "file.py:function", or a torch module.
+
+    Names joined by "+" make an ensemble.
+    """
     keep_freed_memory()
     model: Model
     if isinstance(source, nn.Module):
         model = as_model(source)
     elif source in SHIPPED:
         model = _read_model(WEIGHTS / f"{source}.safetensors")
+    elif source == RidgeListener.name:
+        model = RidgeListener(HopPlan())
+    elif "+" in str(source) and not Path(str(source).rpartition(".py:")[0] + ".py").is_file() and not Path(source).is_file():
+        model = Ensemble([load_model(member) for member in str(source).split("+")])
     elif ".py:" in str(source):
         model = load_user_model(str(source))
     else:
         require(
             Path(source).is_file() and Path(source).suffix != ".py",
-            f"no model '{source}'; give one of {', '.join(SHIPPED)}, a file from `fhadv train`, "
+            f"no model '{source}'; give one of {', '.join(BUILT_IN)}, a file from `fhadv train`, "
             "or file.py:function",
         )
         model = _read_model(Path(source))

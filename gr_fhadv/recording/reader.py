@@ -15,7 +15,7 @@ import numpy as np
 from gr_fhadv.errors import FhadvError, require
 from gr_fhadv.recording.containers import Stored, find_recordings, unpacking
 from gr_fhadv.recording.datatypes import Datatype
-from gr_fhadv.recording.metadata import COUNT, ORIGIN, START, TRUE_CLASS, Fields, annotated_burst, tidy
+from gr_fhadv.recording.metadata import BREAK, COUNT, ORIGIN, START, TRUE_CLASS, Fields, annotated_burst, tidy
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst
@@ -50,7 +50,7 @@ def capture_time(capture: Fields) -> datetime | None:
 
 
 def _continues(first: Fields, later: Fields, rate: float) -> bool:
-    if any(first.get(key) != later.get(key) for key in ("core:frequency", ORIGIN)):
+    if later.get(BREAK) or any(first.get(key) != later.get(key) for key in ("core:frequency", ORIGIN)):
         return False
     between = later[START] - first[START]
     if "core:global_index" in later:

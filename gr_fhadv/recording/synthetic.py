@@ -62,8 +62,7 @@ def record_transmission(
             samples, bursts = transmitter.read(CHUNK)
             ended = not len(samples)
             for burst in bursts:
-                start, stop = (round(edge * converter.ratio) for edge in (burst.start, burst.stop))
-                stored = replace(burst, start=start, count=stop - start, power=(burst.power or 1) * gain**2)
+                stored = replace(burst.resampled(converter.ratio), power=(burst.power or 1) * gain**2)
                 writer.annotate(burst_annotation(stored, plan, frequency + origin))
             for stage in (noise, converter) if noise else (converter,):
                 samples = join([stage.process(samples), stage.flush()]) if ended else stage.process(samples)

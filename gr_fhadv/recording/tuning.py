@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import Protocol, TypeVar
 
 from gr_fhadv.errors import require
 from gr_fhadv.recording.reader import CHUNK, Recording, Stretch
-from gr_fhadv.waveform.convert import Converter, check_bands_fit, rate_ratio
+from gr_fhadv.waveform.convert import Converter, before_resampling, check_bands_fit, rate_ratio
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst, BurstIndex, join
@@ -66,25 +66,31 @@ class Tuned:
         return samples[min(start - round(first * ratio), len(samples) - count) :][:count]
 
     def in_file(self, start: int, count: int) -> tuple[int, int]:
-        first, last = (self.stretch.start + round(position / self.ratio) for position in (start, start + count))
-        return first, min(last, self.stretch.stop) - first
+        start, count = before_resampling(start, count, self.ratio)
+        return self.stretch.start + start, min(count, self.stretch.stop - self.stretch.start - start)
+
+    @property
+    def file_bursts(self) -> list[Burst]:
+        """Counted from the stretch's start, at the file's rate."""
+        edges = self.stretch.start, self.stretch.stop
+        return [burst.within(*edges) for burst in self.truth.overlapping(*edges)]
 
     @property
     def bursts(self) -> list[Burst]:
-        start, stop = self.stretch.start, self.stretch.stop
-        result = []
-        for burst in self.truth.overlapping(start, stop):
-            first, last = (round((edge - start) * self.ratio) for edge in (max(burst.start, start), min(burst.stop, stop)))
-            result.append(replace(burst, start=first, count=last - first))
-        return result
+        return [burst.resampled(self.ratio) for burst in self.file_bursts]
 
 
-def tune(recording: Recording, plan: HopPlan | None, rate: float | None, origin: float | None = None) -> list[Tuned]:
-    """`rate` None keeps the recording's. `origin` overrides the metadata; without either it is 0."""
+def tune(
+    recording: Recording, plan: HopPlan | None, rate: float | None, origin: float | None = None, error_hz: float = 0.0
+) -> list[Tuned]:
+    """`rate` None keeps the recording's. `origin` overrides the metadata; without either it is 0.
+
+    `error_hz` is a carrier offset to take out, as the friendly receiver measures it.
+    """
     require(recording.count, f"{recording.name} is empty: it holds no samples")
     truth, tuned = BurstIndex(recording.bursts), []
     for stretch in recording.stretches:
         offset = (stretch.origin or 0.0) if origin is None else origin
         check_bands_fit(plan, recording.sample_rate, offset, recording.name)
-        tuned.append(Tuned(recording, stretch, rate or recording.sample_rate, offset, truth))
+        tuned.append(Tuned(recording, stretch, rate or recording.sample_rate, offset + error_hz, truth))
     return tuned

@@ -17,7 +17,10 @@ _REST = 20  # metadata is saved again only after this many times what the last s
 
 
 class RecordingWriter:
-    """`fields` go into the global metadata. `inputs` are files that must not be replaced, even by force."""
+    """`fields` go into the global metadata. `inputs` are files that must not be replaced, even by force.
+
+    Positions count the file's own samples; any core:offset is added as they are saved.
+    """
 
     def __init__(
         self,
@@ -39,56 +42,56 @@ class RecordingWriter:
         self.count = self.clipped = 0
         self._captures: list[Fields] = [{START: 0}]
         self._annotations: list[Fields] = []
-        self._save()
+        self.save()
         self._data = self.data_path.open("wb", buffering=0)
         self._due = 0.0
 
-    def _save(self) -> None:
-        began = time.thread_time()
-        metadata = {"global": self.fields, "captures": self._captures, "annotations": self._annotations}
-        write_atomically(self.meta_path, serialise(metadata))
-        self._due, self._stale = time.monotonic() + _REST * (time.thread_time() - began), False
+    def save(self) -> None:
+        """Bring the metadata up to date. It never describes more than the samples written so far."""
+        began, count = time.thread_time(), self.count
+        captures = self._captures[:1] + [capture for capture in self._captures[1:] if capture[START] < count]
+        annotations = [
+            entry | {COUNT: count - entry[START]} if entry[START] + entry.get(COUNT, 0) > count else entry
+            for entry in self._annotations
+            if entry[START] < count
+        ]
+        if offset := self.fields.get("core:offset"):
+            captures, annotations = ([e | {START: e[START] + offset} for e in part] for part in (captures, annotations))
+        fields = self.fields | ({"fhadv:clipped_values": self.clipped} if self.clipped else {})
+        write_atomically(self.meta_path, serialise({"global": fields, "captures": captures, "annotations": annotations}))
+        self._due = time.monotonic() + _REST * (time.thread_time() - began)
 
     def capture(self, fields: Fields) -> None:
         """Begin a capture at its core:sample_start, or add to the one that begins there."""
         if self._captures[-1][START] != fields[START]:
             self._captures.append({})
         self._captures[-1].update(fields)
-        self._stale = True
 
-    def annotate(self, fields: Fields) -> None:
+    def annotate(self, fields: Fields) -> Fields:
+        """Returns the writer's own copy, which may still be amended."""
         self._annotations.append(dict(fields))
-        self._stale = True
+        return self._annotations[-1]
 
     def write(self, samples: Samples) -> None:
         values, clipped = self.datatype.encode(samples)
         self.clipped += clipped
         remaining = values.view("u1").data
         try:
-            if self._stale and time.monotonic() >= self._due:
-                self._save()
             while remaining:
                 remaining = remaining[self._data.write(remaining) :]
+            self.count += len(samples)
+            if time.monotonic() >= self._due:
+                self.save()
         except OSError as error:
             self.count = self._data.tell() // self.datatype.sample_bytes
             self._data.truncate(self.count * self.datatype.sample_bytes)
             raise FhadvError(
                 f"cannot write {self.data_path}: {error.strerror}; it keeps the first {self.count} samples"
             ) from error
-        self.count += len(samples)
 
     def close(self) -> None:
-        if self._data.closed:
-            return
         self._data.close()
-        self._captures[1:] = [capture for capture in self._captures[1:] if capture[START] < self.count]
-        self._annotations = [entry for entry in self._annotations if entry[START] < self.count]
-        for entry in self._annotations:
-            if entry[START] + entry.get(COUNT, 0) > self.count:
-                entry[COUNT] = self.count - entry[START]
-        if self.clipped:
-            self.fields["fhadv:clipped_values"] = self.clipped
-        self._save()
+        self.save()
 
     def __enter__(self) -> "RecordingWriter":
         return self

@@ -19,7 +19,8 @@ from gr_fhadv.compute import keep_freed_memory
 from gr_fhadv.distributed import Team
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
-from gr_fhadv.training.loop import Progress, Recipe, Trainer, no_progress
+from gr_fhadv.progress import Progress, no_progress
+from gr_fhadv.training.loop import Recipe, Trainer
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst
 from gr_fhadv.waveform.windows import hopping_signal

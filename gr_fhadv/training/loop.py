@@ -15,13 +15,9 @@ from torch import Tensor, nn
 from gr_fhadv.distributed import Team
 from gr_fhadv.errors import require
 from gr_fhadv.models.store import read_tensors, write_tensors
+from gr_fhadv.progress import Progress, no_progress
 
-Progress = Callable[[int, int, str], None]  # done, total, remark
 _HALVE_AFTER = 5
-
-
-def no_progress(done: int, total: int, remark: str) -> None:
-    """The default `Progress`: say nothing."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +75,7 @@ class Trainer:
 
     def _resume(self) -> None:
         found = self.team.leads and self.checkpoint and self.checkpoint.exists()
-        content = self.team.from_leader(self.checkpoint.read_bytes() if found and self.checkpoint else b"")
+        content = self.team.share(self.checkpoint.read_bytes() if found and self.checkpoint else b"")
         if not content:
             return
         with tempfile.NamedTemporaryFile(suffix=".checkpoint") as copy_here:
@@ -129,6 +125,8 @@ class Trainer:
         require(value.isfinite(), "the loss is no longer finite; lower the learning rate")
         self._optimiser.zero_grad()
         value.backward(inputs=self._weights)
+        for weight in self._weights:  # a rank whose windows did not touch a weight must still take part
+            weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
         self._average([weight.grad for weight in self._weights if weight.grad is not None])
         nn.utils.clip_grad_norm_(self._weights, 2.0)
         self._optimiser.step()

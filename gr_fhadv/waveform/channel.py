@@ -15,7 +15,7 @@ from gr_fhadv.waveform.stream import SampleBuffer, join
 
 _REACH = 8  # interpolator taps on each side
 _STRETCH = 256  # samples over which a drifting delay counts as constant
-_BLOCK = 1 << 16
+BLOCK = 1 << 16
 
 
 def unit_noise(count: int, *seed: int) -> Tensor:
@@ -145,20 +145,20 @@ class ChannelStream:
     def process(self, samples: Samples) -> Samples:
         self._input.append(samples)
         blocks = []
-        while max(self.channel.input_range(self._position, _BLOCK)[1], self._position + _BLOCK) <= (
+        while max(self.channel.input_range(self._position, BLOCK)[1], self._position + BLOCK) <= (
             self._input.stop
         ):
-            blocks.append(self._next_block(_BLOCK))
+            blocks.append(self._next_block(BLOCK))
         return join(blocks)
 
     def flush(self) -> Samples:
-        starts = range(self._position, self._input.stop, _BLOCK)
-        return join([self._next_block(min(_BLOCK, self._input.stop - start)) for start in starts])
+        starts = range(self._position, self._input.stop, BLOCK)
+        return join([self._next_block(min(BLOCK, self._input.stop - start)) for start in starts])
 
     def _next_block(self, count: int) -> Samples:
         channel, start = self.channel, self._position
         first, last = channel.input_range(start, count)
-        noise = unit_noise(_BLOCK, self._seed, start // _BLOCK)[:count] if channel.snr_db < math.inf else None
+        noise = unit_noise(BLOCK, self._seed, start // BLOCK)[:count] if channel.snr_db < math.inf else None
         iq = torch.from_numpy(self._input.read(first, last))
         out: Samples = channel(iq, noise, start=start, count=count, iq_start=first).numpy()
         self._position += count

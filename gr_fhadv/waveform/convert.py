@@ -27,6 +27,12 @@ def rate_ratio(rate_in: float, rate_out: float) -> Fraction:
     return ratio if rate_out <= rate_in else 1 / ratio
 
 
+def before_resampling(start: int, count: int, ratio: Fraction) -> tuple[int, int]:
+    """Where these output samples lay in the input."""
+    first, last = (round(position / ratio) for position in (start, start + count))
+    return first, last - first
+
+
 class Converter:
     """Resample, and move every frequency up by `shift_hz`, without delay and however the input is chunked.
 
@@ -35,8 +41,8 @@ class Converter:
 
     def __init__(self, rate_in: float, rate_out: float, shift_hz: float = 0.0) -> None:
         self.ratio = rate_ratio(rate_in, rate_out)
-        # Shifting at the higher rate keeps the wanted band from wrapping around.
-        self._shift = shift_hz / max(rate_in, rate_out)
+        self._higher_rate = max(rate_in, rate_out)
+        self.retune(shift_hz)
         up, down = self.ratio.numerator, self.ratio.denominator
         guard = math.ceil(_GUARD / min(up, down))
         units = 1 << max(4 * guard - 1, (1 << 15) // max(up, down)).bit_length()
@@ -47,6 +53,13 @@ class Converter:
         self._response = (np.cos(np.pi / 2 * edge) ** 2 * up / down).astype(np.float32)
         self._input = SampleBuffer()
         self._taken = self._given = 0
+
+    def retune(self, shift_hz: float) -> None:
+        # Shifting at the higher rate keeps the wanted band from wrapping around.
+        self._shift = shift_hz / self._higher_rate
+
+    def before(self, start: int, count: int) -> tuple[int, int]:
+        return before_resampling(start, count, self.ratio)
 
     def _shifted(self, samples: Samples, start: int) -> Samples:
         return samples * tone(self._shift, start, len(samples)) if self._shift and len(samples) else samples

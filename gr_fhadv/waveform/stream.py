@@ -3,7 +3,8 @@
 from bisect import bisect_left, bisect_right, insort
 from collections import deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -65,6 +66,15 @@ class Burst:
     @property
     def stop(self) -> int:
         return self.start + self.count
+
+    def resampled(self, ratio: Fraction) -> "Burst":
+        start, stop = round(self.start * ratio), round(self.stop * ratio)
+        return replace(self, start=start, count=stop - start)
+
+    def within(self, start: int, stop: int) -> "Burst":
+        """The part that lies in start .. stop, counted from `start`."""
+        first = max(self.start, start)
+        return replace(self, start=first - start, count=min(self.stop, stop) - first)
 
 
 class BurstIndex:

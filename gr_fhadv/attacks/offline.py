@@ -1,0 +1,74 @@
+"""Attacking a recording into a new one of the same rate and length."""
+
+from pathlib import Path
+
+from gr_fhadv.attacks.interleave import condition_of
+from gr_fhadv.attacks.methods import StreamSettings
+from gr_fhadv.attacks.retuned import RetunedAttack
+from gr_fhadv.attacks.stream import Tally
+from gr_fhadv.errors import require
+from gr_fhadv.models.base import Model
+from gr_fhadv.models.classifier import tuned_for
+from gr_fhadv.progress import Progress, no_progress
+from gr_fhadv.recording.metadata import PREDICTED_CLASS, START, TRUE_CLASS, Fields
+from gr_fhadv.recording.reader import Recording
+from gr_fhadv.recording.writer import RecordingWriter
+from gr_fhadv.waveform.plan import HopPlan
+
+# These describe the input's bytes or its place in a collection, which the output does not share.
+_NOT_INHERITED = {
+    f"core:{name}"
+    for name in ("sha512", "dataset", "trailing_bytes", "header_bytes", "metadata_only", "collection", "data_doi")
+} | {"fhadv:clipped_values", "fhadv:shard"}
+
+
+def _inherited(fields: Fields) -> Fields:
+    return {key: value for key, value in fields.items() if key not in _NOT_INHERITED}
+
+
+def attack_recording(
+    recording: Recording,
+    path: str | Path,
+    model: Model,
+    settings: StreamSettings | None = None,
+    *,
+    origin: float | None = None,
+    datatype: str = "cf32_le",
+    force: bool = False,
+    progress: Progress = no_progress,
+) -> Tally:
+    """Metadata is kept, except verdicts, which were about other samples."""
+    settings, plan = settings or StreamSettings(), model.plan or recording.plan or HopPlan()
+    stretches = tuned_for(recording, model, origin)
+    require(
+        recording.bursts or not settings.interleave,
+        f"{recording.name} has no annotated bursts to interleave; make it with `fhadv generate`",
+    )
+    conditions = {burst.start: condition_of(burst, plan) for burst in recording.bursts if settings.interleave}
+
+    def attack_at(origin: float) -> RetunedAttack:
+        return RetunedAttack(settings, model, plan, recording.sample_rate, origin, recording.name)
+
+    attack_at(stretches[0].origin)  # bad settings must fail before any file is made
+    fields = _inherited(recording.fields) | {"fhadv:attack": settings.describe(model)}
+    if recording.channels > 1:
+        fields["core:num_channels"] = 1
+    total, inputs = Tally(), recording.stored.files
+    with RecordingWriter(path, recording.sample_rate, datatype, fields=fields, force=force, inputs=inputs) as writer:
+        for capture in recording.captures:
+            writer.capture(_inherited(capture))
+        for entry in recording.annotations:
+            if PREDICTED_CLASS not in entry:
+                condition = conditions.get(entry[START]) if TRUE_CLASS in entry else None
+                writer.annotate(entry | ({"fhadv:condition": condition} if condition else {}))
+        for stretch in stretches:
+            attack, bursts = attack_at(stretch.origin), stretch.file_bursts
+            for chunk in stretch.file_chunks():
+                writer.write(attack.process(chunk, bursts))
+                bursts = []
+                progress(writer.count, recording.count, "attacking")
+            writer.write(attack.flush())
+            total.add(attack.stream.tally)
+        reference = "signal" if total.power_known else "input"
+        writer.fields["fhadv:attack"] |= {"psr_db": total.psr_db, "psr_reference": reference}
+    return total

@@ -1,0 +1,88 @@
+"""A stream in, a verdict for each window out."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gr_fhadv.blocks.base import Block
+from gr_fhadv.blocks.stretches import StretchWorker, use_threads
+from gr_fhadv.blocks.tags import Tag, from_pmt
+from gr_fhadv.models.base import Model
+from gr_fhadv.models.classifier import StreamClassifier, Verdict
+from gr_fhadv.models.store import load_model
+from gr_fhadv.waveform.convert import Converter, check_bands_fit
+from gr_fhadv.waveform.modulation import Samples
+from gr_fhadv.waveform.plan import HopPlan
+
+
+class _Classifying(StretchWorker):
+    skipping_means = "got no verdict"
+
+    def __init__(self, model: Model, rate: float, origin: float, live: bool, detect: bool, threads: int) -> None:
+        StretchWorker.__init__(self, "classifier", rate, origin, live)
+        self._model, self._detect, self._threads = model, detect, threads
+        self.offset_hz = 0.0
+        self._publish = self.offer("verdicts")
+        self.accept("offset", self._hear_offset)
+
+    def _hear_offset(self, message: Any) -> None:
+        value = from_pmt(message)
+        self.offset_hz = float(value["offset_hz"] if isinstance(value, dict) else value)
+
+    def starting(self) -> None:
+        use_threads(self._threads)
+
+    def begin(self) -> None:
+        check_bands_fit(self._model.plan, self.rate, self.origin, "the stream")
+        self._converter = Converter(self.rate, self._model.sample_rate or self.rate)
+        self._classifier = StreamClassifier(self._model, self._detect)
+
+    def feed(self, samples: Samples, tags: list[Tag]) -> None:
+        self._converter.retune(-self.origin - self.offset_hz)
+        self._announce(self._classifier.process(self._converter.process(samples)))
+
+    def end(self) -> None:
+        self._announce(self._classifier.process(self._converter.flush()) + self._classifier.flush())
+
+    def _announce(self, verdicts: list[Verdict]) -> None:
+        for verdict in verdicts:
+            start, count = self._converter.before(verdict.sample_start, verdict.sample_count)
+            moved = replace(verdict, sample_start=(self.stretch_start or 0) + start, sample_count=count)
+            self._publish(moved.to_json())
+
+
+class classifier(Block):
+    """Messages on "verdicts" have sample_start, sample_count, label (nil without a signal), probabilities.
+
+    sample_rate, origin (Hz from the centre to the plan's 0 Hz): of the stream, unless its tags say.
+    offset_hz: a carrier error to take out; the "offset" port takes it from fh_receiver's packets.
+    live: skip and count what there is no time for, rather than wait. threads: 0 leaves torch's choice.
+    """
+
+    def __init__(
+        self,
+        model: Any = "compact",
+        sample_rate: float | None = None,
+        origin: float = 0.0,
+        offset_hz: float = 0.0,
+        live: bool = False,
+        detect: bool = True,
+        device: str = "cpu",
+        threads: int = 0,
+    ) -> None:
+        self.model = load_model(model, device)
+        own_rate = self.model.sample_rate or sample_rate or HopPlan().sample_rate
+        self.latency = self.model.presence_span / own_rate
+        self._classifying = _Classifying(self.model, sample_rate or own_rate, origin, live, detect, threads)
+        self.set_offset_hz(offset_hz)
+        Block.__init__(self, "classifier", np.complex64)
+        self.install(self._classifying, outputs=("verdicts",))
+        self.listen("offset", self._classifying)
+
+    @property
+    def skipped(self) -> int:
+        return self._classifying.skipped
+
+    def set_offset_hz(self, offset_hz: float) -> None:
+        self._classifying.offset_hz = offset_hz

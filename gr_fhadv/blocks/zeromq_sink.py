@@ -1,0 +1,96 @@
+"""GNU Radio's stock ZMQ PUSH sink, with what it lacks: a sample counter, an end, and a delivered tail."""
+
+import fcntl
+import struct
+import termios
+import time
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import psutil
+from gnuradio import blocks, zeromq
+from numpy.typing import NDArray
+
+from gr_fhadv.blocks import tags as keys
+from gr_fhadv.blocks.addresses import HIGH_WATER_MARK, POLL_MS, opening, tcp_address
+from gr_fhadv.blocks.base import Block, Worker
+from gr_fhadv.blocks.tags import Tag, tag
+
+_QUIET_CHECKS = 8
+
+
+def _unsent_bytes(port: int) -> int:
+    """What the kernel has accepted for our peers, and they have not yet acknowledged."""
+    total = 0
+    for link in psutil.Process().net_connections("tcp"):
+        if link.laddr.port == port and link.status == psutil.CONN_ESTABLISHED:
+            with suppress(OSError):  # it has just closed
+                total += struct.unpack("i", fcntl.ioctl(link.fd, termios.TIOCOUTQ, bytes(4)))[0]
+    return total
+
+
+class _Stamping(Worker):
+    """Positions count the transmitter's samples, lost ones included, so they hold along a chain of links."""
+
+    def __init__(self, sink: Any, port: int) -> None:
+        Worker.__init__(self, "zeromq_sink", np.complex64, np.complex64)
+        self._sink, self._port = sink, port
+        self._last: NDArray[Any] = np.zeros(0, np.complex64)
+        self._last_tags: list[Tag] = []
+        self.sent = self._lead = self._quiet = 0
+        self._leads = deque([(0, 0)])  # from which of our offsets the position is how far ahead
+
+    def take(self, items: NDArray[Any], start: int, tags: list[Tag]) -> None:
+        # The newest sample waits, since it may turn out to be the one that must carry the end tag.
+        stop = start + len(items) - 1
+        self._send([self._last, items[:-1]], self._last_tags + [each for each in tags if each.offset < stop])
+        self._last, self._last_tags = items[-1:].copy(), [each for each in tags if each.offset == stop]
+
+    def finish(self) -> None:
+        if len(self._last):
+            self._send([self._last], [*self._last_tags, tag(self.sent, keys.END, True)])
+
+    def _send(self, parts: list[NDArray[Any]], tags: list[Tag]) -> None:
+        for each in tags:
+            if each.key == keys.GAP:
+                gap = each.python
+                self._lead = gap["position"] - each.offset if "position" in gap else self._lead + gap["lost"]
+                self._leads.append((each.offset, self._lead))
+        self.emit_tags(tags)
+        for part in parts:
+            self.emit(part)
+            self.sent += len(part)
+
+    def wrote(self, start: int, count: int) -> None:
+        """The stock sink cuts its messages where we cut our output, so each begins with a position."""
+        while len(self._leads) > 1 and self._leads[1][0] <= start:
+            self._leads.popleft()
+        marks = [(start, self._leads[0][1]), *(mark for mark in self._leads if start < mark[0] < start + count)]
+        self.emit_tags([tag(offset, keys.POSITION, offset + lead) for offset, lead in marks])
+
+    def may_leave(self) -> bool:
+        """A sender that exits loses whatever is still queued, so wait until the queues stay empty."""
+        time.sleep(0.02)
+        busy = self._port and (self._sink.nitems_read(0) < self.sent or _unsent_bytes(self._port))
+        self._quiet = 0 if busy else self._quiet + 1
+        return not self._port or self._quiet >= _QUIET_CHECKS
+
+
+class zeromq_sink(Block):
+    """Binds `address` (a bare port means loopback) and waits while nobody reads. None sends nowhere."""
+
+    def __init__(self, address: str | int | None = 5555) -> None:
+        sink, port = blocks.null_sink(8), 0
+        if address is not None:
+            endpoint, port = tcp_address(address)
+            with opening(endpoint):
+                sink = zeromq.push_sink(8, 1, endpoint, POLL_MS, True, HIGH_WATER_MARK)
+        Block.__init__(self, "zeromq_sink", np.complex64)
+        self._stamping = _Stamping(sink, port)
+        self.install(self._stamping, sink=sink)
+
+    @property
+    def sent(self) -> int:
+        return self._stamping.sent

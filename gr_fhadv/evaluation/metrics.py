@@ -1,0 +1,53 @@
+"""The paper's similarity measure, and 95% intervals."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from gr_fhadv.evaluation.tables import Row
+
+_Z = 1.959964
+
+
+def ssim(clean: Tensor, perturbed: Tensor) -> Tensor:
+    """Eq. 22 on the I and Q values of complex [batch, n] windows. Its C is negligible at any gain."""
+    first, second = (torch.view_as_real(iq).flatten(1).double() for iq in (clean, perturbed))
+    first, second = first - first.mean(1, keepdim=True), second - second.mean(1, keepdim=True)
+    constant = 1e-200
+    return ((first * second).sum(1) + constant) / ((first.square().sum(1) * second.square().sum(1)).sqrt() + constant)
+
+
+def decibels(ratio: float) -> float | None:
+    return 10 * math.log10(ratio) if ratio > 0 else None
+
+
+def share(name: str, hits: float, total: float, effective: float | None = None) -> Row:
+    """A rate with Wilson's interval, as if from `effective` independent trials."""
+    if not total:
+        return dict.fromkeys((name, f"{name}_low", f"{name}_high"))
+    rate, trials = hits / total, effective or total
+    middle = (rate + _Z**2 / (2 * trials)) / (1 + _Z**2 / trials)
+    half = _Z * math.sqrt(rate * (1 - rate) / trials + _Z**2 / (4 * trials**2)) / (1 + _Z**2 / trials)
+    return {name: rate, f"{name}_low": min(max(middle - half, 0), rate), f"{name}_high": max(min(middle + half, 1), rate)}
+
+
+def share_by_burst(name: str, hits: Sequence[int], totals: Sequence[int]) -> Row:
+    """Windows of one burst are alike, so the interval rests on how much the bursts differ."""
+    total, bursts = sum(totals), len(totals)
+    rate = sum(hits) / max(total, 1)
+    spread = sum((hit - rate * count) ** 2 for hit, count in zip(hits, totals, strict=True))
+    variance = spread / max(total, 1) ** 2 * bursts / max(bursts - 1, 1)
+    effective = min(max(rate * (1 - rate) / variance, bursts), total) if variance else bursts
+    return share(name, sum(hits), total, effective)
+
+
+def mean(name: str, values: Sequence[float]) -> Row:
+    """A mean with the normal interval."""
+    if not values:
+        return share(name, 0, 0)
+    middle = math.fsum(values) / len(values)
+    variance = math.fsum((value - middle) ** 2 for value in values) / max(len(values) - 1, 1)
+    half = _Z * math.sqrt(variance / len(values))
+    return {name: middle, f"{name}_low": middle - half, f"{name}_high": middle + half}

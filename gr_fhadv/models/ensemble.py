@@ -1,0 +1,37 @@
+"""Several models as one, for making attacks that carry over to a model left out."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from gr_fhadv.errors import require
+from gr_fhadv.models.base import Model
+
+
+class Ensemble(Model):
+    def __init__(self, members: Sequence[Model]) -> None:
+        first = members[0]
+        require(
+            len({(member.window, member.sample_rate, len(member.labels)) for member in members}) == 1,
+            "the models of an ensemble must share their window, sample rate and number of classes",
+        )
+        super().__init__(first.window, first.labels)
+        self._members = nn.ModuleList(members)
+        self._listed = tuple(members)
+        self.name = "+".join(member.name for member in members)
+        self.plan, self.sample_rate = first.plan, first.sample_rate
+
+    @property
+    def members(self) -> tuple[Model, ...]:
+        return self._listed
+
+    @property
+    def presence_span(self) -> int:
+        return self._listed[0].presence_span
+
+    def forward(self, iq: Tensor) -> Tensor:
+        return torch.stack([member(iq) for member in self._listed]).mean(0)
+
+    def observe(self, spans: Tensor) -> tuple[Tensor, Tensor]:
+        return self(spans.reshape(-1, self.window)), self._listed[0].observe(spans)[1]
