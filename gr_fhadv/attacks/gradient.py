@@ -19,7 +19,7 @@ class IFGSM(Attack):
     air_settings = (200, 60.0, 0.4)
 
     def derive_stride(self, epsilon: Tensor, full: Tensor, features: int) -> Tensor:
-        return epsilon * max(1 / self.step_cap, 0.25)
+        return epsilon * max(1 / self.step_cap, 1 / 3)
 
     def direction(self, step: Step) -> Tensor:
         return step.slope(0)

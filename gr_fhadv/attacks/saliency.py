@@ -71,10 +71,12 @@ class BPNTJSMA(Attack):
         return self.preset == "default"
 
     def derive_epsilon(self, full: Tensor) -> Tensor:
-        return full * (3 / math.sqrt(self.fraction))
+        return full * ((3 if self.shrinks_to_fit else 0.33) / math.sqrt(self.fraction))
 
     def derive_stride(self, epsilon: Tensor, full: Tensor, features: int) -> Tensor:
-        return epsilon / (32 if self.psr_db is not None and self.epsilon is None else 4)
+        if self.epsilon is not None:
+            return epsilon / 4
+        return epsilon / (32 if self.shrinks_to_fit else 2.5)
 
     def goal_for(self, job: Job) -> Goal:
         if self.preset != "paper":
@@ -113,7 +115,7 @@ class NTJSMA(Attack):
     """
 
     name = "nt-jsma"
-    default_steps = 500
+    default_steps = 200
 
     def __post_init__(self) -> None:
         require(self.epsilon is None, "nt-jsma has no epsilon; limit it with the PSR")
@@ -131,5 +133,6 @@ class NTJSMA(Attack):
 
     def propose(self, step: Step) -> Tensor:
         slope = step.slope(0)
-        pair = slope.abs().topk(2, sorted=False).indices
+        # A feature that has moved leaves the search, as in the original.
+        pair = slope.abs().mul_(step.delta.clone().eq_(0)).topk(2, sorted=False).indices
         return step.delta.scatter_add_(1, pair, slope.gather(1, pair).sign() * step.stride)

@@ -21,7 +21,6 @@ from gr_fhadv.evaluation.tables import Row
 from gr_fhadv.evaluation.metrics import decibels, mean, share, ssim
 from gr_fhadv.evaluation.runner import Cell, Runner
 from gr_fhadv.models.base import Model
-from gr_fhadv.models.classifier import NO_SIGNAL, judge
 from gr_fhadv.recording.labelled import CaptureWindows, Run
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.windows import Batch, Windows, WindowSet, take
@@ -73,16 +72,18 @@ def capture_samples(runs: Sequence[Run], window: int, most: int) -> list[Sample]
     return samples
 
 
-def _unseen(model: Model, iq: Tensor) -> list[bool | None]:
-    """Where the presence detector finds nothing; unknown if a window is too short for it."""
+def _look(model: Model, iq: Tensor) -> tuple[Tensor, list[bool | None]]:
+    """Logits, and where the presence detector finds nothing; that is unknown if a window is too short for it."""
     if model.presence_span != model.window:
-        return [None] * len(iq)
-    parts = iq.split(rows_per_batch(model.window, iq.device))
-    return [label == NO_SIGNAL for part in parts for label in judge(model, part)[0].tolist()]
+        return mean_logits(model, iq), [None] * len(iq)
+    with torch.no_grad():
+        seen = [model.observe(part) for part in iq.split(rows_per_batch(model.window, iq.device))]
+    return torch.cat([logits for logits, _ in seen]), [not found for _, present in seen for found in present.tolist()]
 
 
 def _judged(listener: Model, batch: Batch, iq: Tensor) -> dict[str, list[Any]]:
-    probabilities = mean_logits(listener, iq).softmax(1)
+    logits, unseen = _look(listener, iq)
+    probabilities = logits.softmax(1).to(iq.device)
     before = probabilities if iq is batch.iq else mean_logits(listener, batch.iq)
     return {
         "label": batch.labels.tolist(),
@@ -90,7 +91,7 @@ def _judged(listener: Model, batch: Batch, iq: Tensor) -> dict[str, list[Any]]:
         "after": probabilities.argmax(1).tolist(),
         "confidence": probabilities.amax(1).tolist(),
         "true_confidence": probabilities.gather(1, batch.labels[:, None])[:, 0].tolist(),
-        "unseen": _unseen(listener, iq),
+        "unseen": unseen,
     }
 
 
