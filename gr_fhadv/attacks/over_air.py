@@ -17,7 +17,7 @@ from gr_fhadv.attacks.names import OVER_AIR_PEAK, DEFAULT_PSR_DB
 from gr_fhadv.attacks.scene import OWN_CHANNEL_LIMIT, Scene, describe_scene
 from gr_fhadv.attacks.stream import StreamAttack
 from gr_fhadv.errors import require
-from gr_fhadv.models.base import Model
+from gr_fhadv.models.base import Model, shares_classes
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst
@@ -193,7 +193,7 @@ def attack_rows(attack: Attack, job: Job) -> AttackResult:
         target = None if job.goal.targets is None else int(job.goal.targets[index])
         stream = OverAirStream(Optimiser(attack, model, plan, target), model, plan, attack.psr_db)
         label, power = int(job.goal.labels[index]), float(job.reference[index]) / len(row)
-        bursts = [Burst(0, len(row), label, power)] if len(model.labels) == len(plan.classes) else []
+        bursts = [Burst(0, len(row), label, power)] if shares_classes(model, plan) else []
         rows.append(np.concatenate([stream.process(row, bursts), stream.flush()]))
     iq = torch.from_numpy(np.stack(rows)).to(job.iq.device)
     steps = torch.full_like(job.goal.labels, attack.step_cap)

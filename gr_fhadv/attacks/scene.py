@@ -9,19 +9,13 @@ from torch.nn import functional
 
 from gr_fhadv.attacks.cells import CellGrid, power_of
 from gr_fhadv.attacks.limiter import block_power
-from gr_fhadv.models.base import Model
+from gr_fhadv.models.base import Model, shares_classes
 from gr_fhadv.models.classifier import NO_SIGNAL, judge
-from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst
 
 # The friendly receiver hears one channel at a time. On that one, I and Q may change by only this share
 # of the signal's RMS, which spares the link.
 OWN_CHANNEL_LIMIT = 0.13
-
-
-def shares_classes(model: Model, plan: HopPlan) -> bool:
-    """Whether a burst's true class means anything to this model."""
-    return len(model.labels) == len(plan.classes)
 
 
 @dataclass

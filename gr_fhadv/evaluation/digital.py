@@ -22,7 +22,6 @@ from gr_fhadv.evaluation.metrics import decibels, mean, share, ssim
 from gr_fhadv.evaluation.runner import Cell, Runner
 from gr_fhadv.models.base import Model
 from gr_fhadv.recording.labelled import CaptureWindows, Run
-from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.windows import Batch, Windows, WindowSet, take
 
 NO_ATTACK = "none"
@@ -37,19 +36,6 @@ class Sample:
     windows: Windows
     indices: Sequence[int]
     identity: str
-
-
-def check_fits_plan(model: Model, plan: HopPlan) -> None:
-    require(
-        model.sample_rate in (None, plan.sample_rate),
-        f"model {model.name} takes {model.sample_rate} samples a second, but the hop plan has "
-        f"{plan.sample_rate:g}; give a --plan at its rate, or labelled captures",
-    )
-    require(
-        len(model.labels) == len(plan.classes) and model.plan in (None, plan),
-        f"model {model.name} has {len(model.labels)} classes that are not the hop plan's {len(plan.classes)}; "
-        "give its --plan, or labelled captures",
-    )
 
 
 def generated_samples(sets: Sequence[WindowSet]) -> list[Sample]:

@@ -70,7 +70,7 @@ class Report:
 
     def save(self, folder: Path, settings: dict[str, Any]) -> None:
         results = {"format": RESULTS_FORMAT, "version": __version__, "settings": settings, "rows": self.rows}
-        write_atomically(folder / "results.json", json.dumps(results, indent=1))
+        write_atomically(folder / "results.json", json.dumps(results, indent=1, default=str))
         write_atomically(folder / "results.csv", as_csv(self.rows))
         write_atomically(folder / "report.html", self.html())
         for section in self.sections:

@@ -13,16 +13,18 @@ def hopping_present(power: Tensor, looks: int) -> Tensor:
     """[batch, frames, bins] of power, from `looks` independent FFTs, to bool [batch].
 
     In at least six of the window's eight parts, some bin must stand clear of its own usual level. Noise
-    of any colour, steady tones and anything that merely switches on or off all fail that.
+    of any colour, steady tones and anything that merely switches on or off all fail that. A hopper that
+    returns to a bin raises that bin's usual level, so it may instead stand far above its lowest, in all parts.
     """
     usable = power.shape[1] // _PARTS * _PARTS
     parts = power[:, :usable].unflatten(1, (_PARTS, -1)).sum(2)
-    usual = parts.sort(1).values[:, 2:5].mean(1, keepdim=True)
+    ordered = parts.sort(1).values
     # The floor keeps rounding errors beside a noiseless tone from counting as change.
     floor = 1e-3 * parts.amax((1, 2), keepdim=True)
-    contrast = (parts / (usual + floor)).amax(2).kthvalue(3, 1).values
+    above_usual = (parts / (ordered[:, 2:5].mean(1, keepdim=True) + floor)).amax(2).kthvalue(3, 1).values
+    above_lowest = (parts / (ordered[:, :1] + floor)).amax(2).amin(1)
     spread = math.sqrt(_PARTS / looks)
-    return contrast > 1 + 4.6 * spread + 6 * spread**2
+    return (above_usual > 1 + 4.6 * spread + 6 * spread**2) | (above_lowest > math.exp(5.6 * spread))
 
 
 def signal_present(iq: Tensor) -> Tensor:

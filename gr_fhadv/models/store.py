@@ -1,6 +1,8 @@
 """Model files: safetensors with one JSON record in their metadata. Loading one never runs code."""
 
 import json
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -113,3 +115,12 @@ def load_model(source: str | Path | nn.Module = "compact", device: str | torch.d
         )
         model = _read_model(Path(source))
     return model.to(pick_device(device)).eval()
+
+
+def load_models(sources: Sequence[str], device: str | torch.device = "cpu") -> dict[str, Model]:
+    """Each source's model. Results go by name, so models whose names collide are named by their source."""
+    models = {source: load_model(source, device) for source in dict.fromkeys(sources)}
+    names = Counter(model.name for model in models.values())
+    for source, model in models.items():
+        model.name = source if names[model.name] > 1 else model.name
+    return models

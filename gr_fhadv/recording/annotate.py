@@ -1,8 +1,9 @@
 """Adding true classes or verdicts to an existing recording's metadata. Its samples are never touched."""
 
 import csv
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from gr_fhadv.errors import FhadvError, require
 from gr_fhadv.files import write_atomically
@@ -17,10 +18,11 @@ from gr_fhadv.recording.metadata import (
     serialise,
     tidy,
 )
-from gr_fhadv.recording.reader import Recording
+from gr_fhadv.recording.reader import Recording, open_recording
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst, BurstIndex
 
+Span = tuple[int, int | None, int]  # start, count (None for the rest), class
 MAX_CSV_BYTES = 64 << 20
 
 
@@ -49,10 +51,10 @@ def verdicts_of(model: str) -> Callable[[Fields], bool]:
     return lambda entry: PREDICTED_CLASS in entry and entry.get("fhadv:model") == model
 
 
-def plan_labelling(
-    recording: Recording, spans: Sequence[tuple[int, int | None, int]], plan: HopPlan, force: bool
-) -> Callable[[], None]:
-    """Check (start, count or None for the rest, class) labels, and return the action that writes them."""
+def _checked_labels(
+    recording: Recording, spans: Sequence[Span], plan: HopPlan, force: bool
+) -> tuple[list[Burst], Callable[[], None]]:
+    """The labels as bursts, and the action that writes them."""
     index, bursts = BurstIndex(), []
     for start, given, label in spans:
         count = recording.count - start if given is None else given
@@ -74,7 +76,21 @@ def plan_labelling(
         return {key: value for key, value in fields.items() if stretch.origin is not None or "edge" not in key}
 
     check_editable(recording, replaced, "true classes there", force)
-    return lambda: edit_annotations(recording, replaced, map(described, bursts))
+    return bursts, lambda: edit_annotations(recording, replaced, map(described, bursts))
+
+
+def label_recordings(
+    labels: Mapping[Path, Sequence[Span]], plan: HopPlan, force: bool = False, **reading: Any
+) -> list[tuple[Recording, list[Burst]]]:
+    """Nothing is written unless all labels are good. `reading` goes to `open_recording`."""
+    merged: dict[Path, tuple[Recording, list[Span]]] = {}
+    for path, spans in labels.items():  # one recording may go by several names
+        recording = open_recording(path, **reading)
+        merged.setdefault(recording.stored.files[0].resolve(), (recording, []))[1].extend(spans)
+    checked = [(recording, *_checked_labels(recording, spans, plan, force)) for recording, spans in merged.values()]
+    for *_, write in checked:
+        write()
+    return [(recording, bursts) for recording, bursts, _ in checked]
 
 
 def parse_class(text: str, plan: HopPlan) -> int:
@@ -89,7 +105,7 @@ def _whole(text: str, column: str) -> int:
     return int(digits)
 
 
-def read_label_table(path: Path, plan: HopPlan) -> dict[Path, list[tuple[int, int | None, int]]]:
+def read_label_table(path: Path, plan: HopPlan) -> dict[Path, list[Span]]:
     """A CSV with columns file and class, and optionally start and count; files are relative to it."""
     require(path.stat().st_size <= MAX_CSV_BYTES, f"{path} is larger than the {MAX_CSV_BYTES >> 20} MB limit")
     try:
@@ -106,7 +122,7 @@ def read_label_table(path: Path, plan: HopPlan) -> dict[Path, list[tuple[int, in
     require(headed, f"{path} needs a header row with the columns file and class (and optionally start and count)")
     rows, first = headed[0]
     header = [cell.lower().removeprefix("sample_") for cell in rows[first]]
-    labels: dict[Path, list[tuple[int, int | None, int]]] = {}
+    labels: dict[Path, list[Span]] = {}
     for number, row in enumerate(rows[first + 1 :], first + 2):
         if not any(row) or row == rows[first]:
             continue

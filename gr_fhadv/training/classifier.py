@@ -11,6 +11,7 @@ from torch.nn import functional
 from gr_fhadv import __version__
 from gr_fhadv.compute import keep_freed_memory
 from gr_fhadv.distributed import Team
+from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.store import NETWORKS
 from gr_fhadv.training.data import TrainingData
@@ -40,6 +41,7 @@ def train_classifier(
     """Train `model` in place; an existing `checkpoint` is resumed. Under torchrun, all ranks share the work."""
     keep_freed_memory()
     recipe, team = recipe or Recipe(), Team(device)
+    require(any(weight.requires_grad for weight in model.parameters()), f"model {model.name} has nothing to train")
     model.to(team.device)
     identity = {"start": model.fingerprint(), "data": data.description, "adversarial": harden is not None}
 

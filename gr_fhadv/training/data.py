@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gr_fhadv.errors import require
-from gr_fhadv.models.base import Model
+from gr_fhadv.models.base import Model, check_fits_plan
 from gr_fhadv.recording.labelled import CaptureWindows, Run, labelled_runs
 from gr_fhadv.recording.reader import Recording
 from gr_fhadv.waveform.plan import HopPlan
@@ -47,10 +47,10 @@ def generated_data(plan: HopPlan, seed: int = 0, validation: int = 512, length: 
     )
 
 
-def paper_data(plan: HopPlan, seed: int = 0) -> TrainingData:
+def paper_data(plan: HopPlan, seed: int = 0, length: int = 0) -> TrainingData:
     """The windows that `fhadv dataset` writes, drawn from their seeds."""
-    parts = (WindowSet.paper("train", plan, seed), WindowSet.paper("validation", plan, seed))
-    return TrainingData(*parts, "the paper's dataset")
+    train, validation = WindowSet.paper("train", plan, seed), WindowSet.paper("validation", plan, seed)
+    return TrainingData(replace(train, length=length), replace(validation, length=length), "the paper's dataset")
 
 
 def _split_class(runs: list[Run], window: int, rng: np.random.Generator) -> tuple[list[Run], list[Run]]:
@@ -101,3 +101,13 @@ def capture_data(
     train, validation, how = _split(runs, model.window, seed)
     parts = CaptureWindows(train, model.window), CaptureWindows(validation, model.window)
     return TrainingData(*parts, f"{len(parts[0])} + {len(parts[1])} windows of captures, split {how}")
+
+
+def choose_data(
+    model: Model, plan: HopPlan | None, recordings: Sequence[Recording], paper: bool, seed: int, origin: float | None
+) -> TrainingData:
+    if recordings:
+        return capture_data(recordings, model, seed, origin)
+    plan = plan or model.plan or HopPlan()
+    check_fits_plan(model, plan)
+    return (paper_data if paper else generated_data)(plan, seed, length=model.window)

@@ -25,7 +25,7 @@ from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst
 from gr_fhadv.waveform.windows import hopping_signal
 
-RECIPE = Recipe("one-cycle", rate=0.005, epochs=20, epoch_windows=512, batch=4)
+RECIPE = Recipe("one-cycle", rate=0.005, epochs=44, epoch_windows=512, batch=4)
 _STRETCH_WINDOWS = 4
 _VALIDATION_STRETCHES = 48
 

@@ -70,10 +70,14 @@ class Transmitter:
         """Samples from one full burst's start to the next."""
         return self.format.symbol_count(self._payload_bytes) * self.plan.symbol_samples + self._gap
 
-    @property
-    def queued(self) -> int:
-        """Bursts' worth of payload that still wait."""
-        return len(self._queue)
+    def samples_for(self, bursts: int) -> int:
+        """The length of the first so many bursts and their gaps; a payload's last piece may be short."""
+        if not self._payload:
+            return bursts * self.period
+        pieces = math.ceil(len(self._payload) / self._payload_bytes)
+        last = len(self._payload) - (pieces - 1) * self._payload_bytes
+        saved = self.format.symbol_count(self._payload_bytes) - self.format.symbol_count(last)
+        return bursts * self.period - bursts // pieces * saved * self.plan.symbol_samples
 
     @property
     def idle(self) -> bool:

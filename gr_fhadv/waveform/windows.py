@@ -15,8 +15,8 @@ from gr_fhadv.waveform.modulation import PULSE_REACH, ROLL_OFF, Samples, coheren
 from gr_fhadv.waveform.plan import HopPlan
 
 PAPER_SNRS = tuple(float(snr) for snr in range(-20, 20, 2))
-SPLIT_SHARES = {"train": 0.7, "validation": 0.2, "test": 0.1}
 Split = Literal["train", "validation", "test"]
+SPLIT_SHARES: dict[Split, float] = {"train": 0.7, "validation": 0.2, "test": 0.1}
 _LEAD = 128  # samples before a window, which echoes and delays draw on
 
 

@@ -1,0 +1,47 @@
+VENV ?= .venv
+BIN := $(VENV)/bin
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+CONDA_ENV ?= $(CURDIR)/.venv-conda-base
+CONDA_PACKAGES := python=3.11 gnuradio-core gnuradio-zeromq gnuradio-grc gnuradio-qtgui gnuradio-soapy \
+	pytorch-cpu "numpy>=2" scipy pyzmq pip
+
+.PHONY: setup demo test lint pytest test-conda bench soak wheel recordings
+
+setup: $(VENV)/.ready
+
+$(VENV)/.ready: pyproject.toml constraints.txt scripts/setup.sh
+	@bash scripts/setup.sh $(VENV)
+	@touch $@
+
+demo: setup
+	$(BIN)/fhadv demo
+
+test: lint pytest
+
+lint: setup
+	$(BIN)/python -m ruff check .
+	$(BIN)/python -m ruff format --check .
+	$(BIN)/python -m mypy
+
+pytest: setup
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal
+
+test-conda:
+	@test -n "$(CONDA)" || { echo "test-conda needs micromamba, mamba or conda"; exit 1; }
+	test -d "$(CONDA_ENV)" || $(CONDA) create -y -q -p "$(CONDA_ENV)" --override-channels -c conda-forge $(CONDA_PACKAGES)
+	$(CONDA) run -p "$(CONDA_ENV)" $(MAKE) pytest VENV=.venv-conda PYTHON="$(CONDA_ENV)/bin/python"
+
+# torchattacks pins packages that only its image attacks need.
+bench: setup
+	$(BIN)/python -m pip install --quiet --constraint $(VENV)/constraints.txt --editable '.[bench]'
+	$(BIN)/python -m pip install --quiet --no-deps torchattacks
+	$(BIN)/python -m benchmarks $(ROWS)
+
+soak: setup
+	$(BIN)/python -m benchmarks.soak
+
+wheel: setup
+	$(BIN)/python -m hatchling build --target wheel
+
+recordings: setup
+	PATH="$(abspath $(BIN)):$$PATH" sh recordings/remake.sh

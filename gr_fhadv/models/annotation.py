@@ -1,0 +1,27 @@
+"""Verdicts as annotations that inspectrum and IQEngine can draw."""
+
+from gr_fhadv.models.base import Model
+from gr_fhadv.models.classifier import Verdict
+from gr_fhadv.recording.annotate import check_editable, edit_annotations, verdicts_of
+from gr_fhadv.recording.metadata import Fields, band_edges, verdict_annotation
+from gr_fhadv.recording.reader import Recording
+
+
+class VerdictNotes:
+    """Other models' verdicts and the true classes stay; this model's earlier ones go only with `force`."""
+
+    def __init__(self, recording: Recording, model: Model, origin: float | None, force: bool) -> None:
+        check_editable(recording, verdicts_of(model.name), f"verdicts of {model.name}", force)
+        self._recording, self._model, self._origin = recording, model, origin
+        self._entries: list[Fields] = []
+
+    def add(self, verdict: Verdict) -> None:
+        stretch, half = self._recording.stretch_at(verdict.sample_start), self._recording.sample_rate / 2
+        origin = (stretch.origin or 0) if self._origin is None else self._origin
+        edges = band_edges(self._model.plan, verdict.label, stretch.frequency + origin)
+        edges = edges or {"core:freq_lower_edge": stretch.frequency - half, "core:freq_upper_edge": stretch.frequency + half}
+        name = "" if verdict.label is None else self._model.labels[verdict.label]
+        self._entries.append(verdict_annotation(verdict.to_json(), self._model.name, name, edges))
+
+    def save(self) -> None:
+        edit_annotations(self._recording, verdicts_of(self._model.name), self._entries)

@@ -1,0 +1,162 @@
+id: fhadv_attacker
+
+label: FH Attacker
+
+category: '[fhadv]'
+
+flags: [python]
+
+parameters:
+- id: model
+  label: Model
+  dtype: string
+  default: compact
+  options: [compact, vtcnn2, cldnn, resnet, compact-hardened]
+- id: method
+  label: Method
+  dtype: string
+  default: bpnt-jsma
+  options: [bpnt-jsma, nt-jsma, fgsm, i-fgsm, mi-fgsm, pgd, generator, noise, decoy]
+- id: psr_db
+  label: PSR Cap (dB)
+  dtype: real
+  default: '-10'
+- id: over_air
+  label: Over the Air
+  dtype: bool
+  default: 'False'
+  options: ['True', 'False']
+  option_labels: ['Yes', 'No']
+- id: enabled
+  label: Enabled
+  dtype: bool
+  default: 'True'
+  options: ['True', 'False']
+  option_labels: ['Yes', 'No']
+- id: live
+  label: Live Source
+  dtype: bool
+  default: 'False'
+  options: ['True', 'False']
+  option_labels: ['Yes', 'No']
+  hide: part
+- id: interleave
+  label: Interleave
+  dtype: bool
+  default: 'False'
+  options: ['True', 'False']
+  option_labels: ['Yes', 'No']
+  hide: part
+- id: target
+  label: Target Class
+  dtype: raw
+  default: None
+  hide: part
+  category: Advanced
+- id: steps
+  label: Most Steps
+  dtype: raw
+  default: None
+  hide: part
+  category: Advanced
+- id: generator
+  label: Generator File
+  dtype: file_open
+  default: ''
+  hide: part
+  category: Advanced
+- id: seed
+  label: Seed
+  dtype: int
+  default: '0'
+  hide: part
+  category: Advanced
+- id: sample_rate
+  label: Sample Rate
+  dtype: real
+  default: '0'
+  hide: part
+  category: Advanced
+- id: origin
+  label: Origin (Hz)
+  dtype: real
+  default: '0'
+  hide: part
+  category: Advanced
+- id: plan
+  label: Hop Plan (TOML)
+  dtype: file_open
+  default: ''
+  hide: part
+  category: Advanced
+- id: device
+  label: Device
+  dtype: string
+  default: cpu
+  hide: part
+  category: Advanced
+- id: threads
+  label: Threads
+  dtype: int
+  default: '0'
+  hide: part
+  category: Advanced
+
+inputs:
+- domain: stream
+  dtype: complex
+
+outputs:
+- domain: stream
+  dtype: complex
+- domain: message
+  id: attack
+  optional: true
+
+asserts:
+- ${ -200 <= psr_db <= 60 }
+- ${ sample_rate >= 0 }
+- ${ threads >= 0 }
+- ${ not (over_air and method == 'nt-jsma') }
+
+templates:
+  imports: |-
+    from gr_fhadv import blocks as fhadv
+    from gr_fhadv.blocks import brief_errors; __name__ == "__main__" and brief_errors()
+  make: |-
+    fhadv.attacker(
+        model=${model},
+        method=${method},
+        psr_db=${psr_db},
+        over_air=${over_air},
+        enabled=${enabled},
+        live=${live},
+        interleave=${interleave},
+        target=${target},
+        steps=${steps},
+        generator=${generator},
+        seed=${seed},
+        sample_rate=${sample_rate},
+        origin=${origin},
+        plan=${plan},
+        device=${device},
+        threads=${threads},
+    )
+  callbacks:
+  - set_psr_db(${psr_db})
+  - set_enabled(${enabled})
+
+documentation: |-
+  Adds a perturbation to your own outgoing samples, so that a classifier gives a wrong class. Length and tags are the input's, and gaps stay silent.
+
+  Model: a shipped one, a file from "fhadv train", or file.py:function.
+  Method: only generator keeps up with a radio. noise and decoy are controls of equal power.
+  PSR Cap: most perturbation power over signal power in any window, in dB.
+  Over the Air: survive the listener's noise and timing, within the link's band. Without it the attack is the paper's digital one, which works only on the very samples that it made.
+  Live Source: when 0.2 s behind, pass samples on unperturbed, tag them fhadv_skipped and say so. Otherwise the block waits and skips nothing.
+  Interleave: clean, noise, decoy and attacked bursts in turn, for "fhadv score".
+  The attack port describes the attack once, for SigMF Sink's metadata port.
+
+  Sample Rate (samples a second; 0 is the plan's) and Origin (Hz from the stream's centre to the plan's 0 Hz) matter only if the stream has no rx_rate and fhadv_origin tags. SigMF Source and SDR Source set those.
+
+file_format: 1

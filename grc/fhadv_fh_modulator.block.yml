@@ -1,0 +1,85 @@
+id: fhadv_fh_modulator
+
+label: FH Modulator
+
+category: '[fhadv]'
+
+flags: [python]
+
+parameters:
+- id: signal_class
+  label: Class
+  dtype: int
+  default: '0'
+- id: gap
+  label: Gap (s)
+  dtype: real
+  default: '0'
+- id: payload_bytes
+  label: Bytes per Burst
+  dtype: int
+  default: '32'
+  hide: part
+- id: amplitude
+  label: Amplitude (RMS)
+  dtype: real
+  default: '1'
+  hide: part
+- id: seed
+  label: Seed
+  dtype: int
+  default: '0'
+  hide: part
+- id: key
+  label: Key
+  dtype: string
+  default: fhadv
+  hide: part
+- id: plan
+  label: Hop Plan (TOML)
+  dtype: file_open
+  default: ''
+  hide: part
+  category: Advanced
+
+inputs:
+- domain: stream
+  dtype: byte
+
+outputs:
+- domain: stream
+  dtype: complex
+
+asserts:
+- ${ signal_class >= -1 }
+- ${ gap >= 0 }
+- ${ 1 <= payload_bytes <= 255 }
+- ${ amplitude > 0 }
+- ${ seed >= 0 }
+
+templates:
+  imports: |-
+    from gr_fhadv import blocks as fhadv
+    from gr_fhadv.blocks import brief_errors; __name__ == "__main__" and brief_errors()
+  make: |-
+    fhadv.fh_modulator(
+        signal_class=${signal_class},
+        gap=${gap},
+        payload_bytes=${payload_bytes},
+        amplitude=${amplitude},
+        seed=${seed},
+        key=${key},
+        plan=${plan},
+    )
+  callbacks:
+  - set_signal_class(${signal_class})
+
+documentation: |-
+  Your own bytes as BPSK frequency-hopping bursts: one for each Bytes per Burst, and one for any rest when the input ends.
+
+  Class: 0 and 1 hop 500 times a second, 2 and 3 1000 times; even classes use 0-1.6 MHz, odd ones 1.6-3.2 MHz. -1 takes each in turn. A change holds from the next burst.
+  Gap: seconds of silence after each burst.
+  Key: sets the hop sequence; the receiver needs the same.
+  Hop Plan: your own classes and rates, instead of the paper's at 12.8 MS/s.
+
+file_format: 1

@@ -1,0 +1,95 @@
+id: fhadv_fh_source
+
+label: FH Source
+
+category: '[fhadv]'
+
+flags: [python]
+
+parameters:
+- id: signal_class
+  label: Class
+  dtype: int
+  default: '0'
+- id: seconds
+  label: Length (s)
+  dtype: real
+  default: '0'
+- id: gap
+  label: Gap (s)
+  dtype: real
+  default: '0'
+- id: payload
+  label: Payload
+  dtype: string
+  default: ''
+  hide: part
+- id: payload_bytes
+  label: Bytes per Burst
+  dtype: int
+  default: '32'
+  hide: part
+- id: amplitude
+  label: Amplitude (RMS)
+  dtype: real
+  default: '1'
+  hide: part
+- id: seed
+  label: Seed
+  dtype: int
+  default: '0'
+  hide: part
+- id: key
+  label: Key
+  dtype: string
+  default: fhadv
+  hide: part
+- id: plan
+  label: Hop Plan (TOML)
+  dtype: file_open
+  default: ''
+  hide: part
+  category: Advanced
+
+outputs:
+- domain: stream
+  dtype: complex
+
+asserts:
+- ${ signal_class >= -1 }
+- ${ gap >= 0 }
+- ${ 1 <= payload_bytes <= 255 }
+- ${ amplitude > 0 }
+- ${ seed >= 0 }
+- ${ seconds >= 0 }
+
+templates:
+  imports: |-
+    from gr_fhadv import blocks as fhadv
+    from gr_fhadv.blocks import brief_errors; __name__ == "__main__" and brief_errors()
+  make: |-
+    fhadv.fh_source(
+        signal_class=${signal_class},
+        seconds=${seconds},
+        gap=${gap},
+        payload=${payload},
+        payload_bytes=${payload_bytes},
+        amplitude=${amplitude},
+        seed=${seed},
+        key=${key},
+        plan=${plan},
+    )
+  callbacks:
+  - set_signal_class(${signal_class})
+
+documentation: |-
+  BPSK frequency-hopping bursts, tagged fhadv_burst, fhadv_class and fhadv_hop.
+
+  Class: 0 and 1 hop 500 times a second, 2 and 3 1000 times; even classes use 0-1.6 MHz, odd ones 1.6-3.2 MHz. -1 takes each in turn. A change holds from the next burst.
+  Gap: seconds of silence after each burst.
+  Key: sets the hop sequence; the receiver needs the same.
+  Hop Plan: your own classes and rates, instead of the paper's at 12.8 MS/s.
+  Length: in seconds; 0 never ends.
+  Payload: text to send over and over. Empty sends a test pattern, from which FH Receiver counts bit errors.
+
+file_format: 1

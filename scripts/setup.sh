@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Builds a virtual environment that sees GNU Radio. Usage: [PYTHON=...] setup.sh VENV
+set -euo pipefail
+venv=$1
+
+apt_install() {
+    if ! command -v apt-get >/dev/null; then
+        echo "setup: needs $*, and there is no apt-get; activate a conda environment with GNU Radio (see README.md)" >&2
+        exit 1
+    fi
+    local as_root=()
+    [ "$(id -u)" -eq 0 ] || as_root=(sudo)
+    echo "setup: installing Debian packages${as_root[*]:+ with sudo}: $*"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
+python=
+for candidate in ${PYTHON:+"$PYTHON"} ${CONDA_PREFIX:+"$CONDA_PREFIX/bin/python"} python3 /usr/bin/python3; do
+    # A venv cannot be built on another's packages, so take the interpreter behind an active one.
+    base=$("$candidate" -c 'import sys; print(sys._base_executable)' 2>/dev/null) || continue
+    if "$base" -c 'from gnuradio import gr' 2>/dev/null; then
+        python=$base
+        break
+    fi
+done
+if [ -z "$python" ]; then
+    apt_install gnuradio python3-venv
+    python=/usr/bin/python3
+fi
+"$python" -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+echo "setup: using GNU Radio $("$python" -c 'from gnuradio import gr; print(gr.version())') through $python"
+
+"$python" -m venv --system-site-packages "$venv"
+# GNU Radio imports only under the major version of NumPy that it was built with.
+numpy=$("$python" -s -c 'import numpy; print("numpy==" + numpy.__version__.split(".")[0] + ".*")')
+if "$python" -c 'import torch' 2>/dev/null; then
+    grep -v '^torch' constraints.txt > "$venv/constraints.txt"  # keep the torch that is already there
+else
+    cp constraints.txt "$venv/constraints.txt"
+fi
+echo "$numpy" >> "$venv/constraints.txt"
+echo "setup: installing into $venv: gr-fhadv (editable), torch, $numpy, its other dependencies and the test tools"
+"$venv/bin/python" -m pip install --quiet --constraint "$venv/constraints.txt" --editable '.[test]'
+"$venv/bin/python" -c 'from gnuradio import gr; import torch'
