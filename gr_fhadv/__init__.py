@@ -12,8 +12,6 @@ __getattr__ = lazy_attributes(
         "as_model": "models.adapter",
         "load_model": "models.store",
         "open_recording": "recording.reader",
-        **dict.fromkeys(
-            ["attacks", "blocks", "evaluation", "models", "recording", "training", "waveform"], ""
-        ),
+        **dict.fromkeys(["attacks", "blocks", "evaluation", "models", "recording", "training", "waveform"], ""),
     },
 )

@@ -25,7 +25,7 @@ for candidate in ${PYTHON:+"$PYTHON"} ${CONDA_PREFIX:+"$CONDA_PREFIX/bin/python"
     fi
 done
 if [ -z "$python" ]; then
-    apt_install gnuradio python3-venv
+    apt_install gnuradio gir1.2-gtk-3.0 python3-venv  # Companion needs the GTK bindings
     python=/usr/bin/python3
 fi
 "$python" -c 'import ensurepip' 2>/dev/null || apt_install python3-venv

@@ -194,7 +194,7 @@ def _energy(features: Tensor) -> Tensor:
     """[rows, features] to float64 [rows]. Short partial sums keep float32's error near one rounding."""
     pieces = math.gcd(features.shape[1], 512)
     partial = torch.linalg.vector_norm(features.view(len(features), pieces, -1), dim=2)
-    return partial.double().square().sum(1)
+    return torch.sum(partial.double().square(), 1)
 
 
 def _features(iq: Tensor) -> Tensor:
@@ -213,9 +213,7 @@ class Job:
     mask: Tensor | None
 
     @classmethod
-    def checked(
-        cls, model: Model, iq: Tensor, labels: Any, targets: Any, power: Any, mask: Tensor | None
-    ) -> "Job":
+    def checked(cls, model: Model, iq: Tensor, labels: Any, targets: Any, power: Any, mask: Tensor | None) -> "Job":
         def per_row(values: Any, name: str) -> Tensor:
             column = torch.as_tensor(values, device=iq.device)
             require(column.shape in ((), (1,), (len(iq),)), f"{name} must be one value, or one for each window")
@@ -278,7 +276,7 @@ def net_of_power(slope: Tensor, delta: Tensor, price: float) -> Tensor:
 
     At a price of 1 the result is zero exactly where `delta` is the best perturbation of its power.
     """
-    earnings = torch.linalg.vecdot(slope, delta) / torch.linalg.vector_norm(delta, dim=1).square()
+    earnings: Tensor = torch.linalg.vecdot(slope, delta) / torch.linalg.vector_norm(delta, dim=1).square()
     return slope.addcmul_(delta, earnings.nan_to_num(0, 0, 0).clamp_min(0)[:, None], value=-price)
 
 

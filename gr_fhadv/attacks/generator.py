@@ -59,7 +59,7 @@ class Generator(nn.Module):
         super().__init__()
         self.plan, self.model_hash = plan, model_hash
         self.info: dict[str, Any] = {}
-        cells, slowest = CellGrid(plan, torch.device("cpu")).width, min(kind.hop_rate for kind in plan.classes)
+        cells, slowest = (CellGrid(plan, torch.device("cpu")).width, min(kind.hop_rate for kind in plan.classes))
         self.painters = nn.ModuleList(_Painter(cells, kind.hop_rate > slowest) for kind in plan.classes)
 
     def forward(self, picture: Tensor, classes: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ _SAFELY = 0.9995  # room for rounding
 
 def block_power(blocks: Tensor) -> Tensor:
     """complex [n, step] to mean power [n]."""
-    return torch.linalg.vector_norm(torch.view_as_real(blocks).flatten(1), dim=1).square() / blocks.shape[1]
+    return torch.square(torch.linalg.vector_norm(torch.view_as_real(blocks).flatten(1), dim=1)) / blocks.shape[1]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ class Limits:
         power = power_of(delta)
         highest = power.amax(1)
         window = self.fill(power.mean(1), signal).repeat_interleave(self.grid.window_frames)
-        peak = torch.where(highest > 0, self.peak * (_SAFELY * signal[:, 0]).sqrt() * highest.clamp_min(1e-24).rsqrt(), most)
+        peak = torch.where(
+            highest > 0, self.peak * (_SAFELY * signal[:, 0]).sqrt() * highest.clamp_min(1e-24).rsqrt(), most
+        )
         padded = functional.pad(torch.minimum(window, peak).clamp_max(most), (1, 1), value=most)
         return torch.minimum(padded[1:], padded[:-1])
 

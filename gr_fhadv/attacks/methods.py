@@ -89,6 +89,8 @@ class StreamSettings:
         }
 
 
-def stream_attack(model: Model, method: str = "bpnt-jsma", plan: HopPlan | None = None, **settings: Any) -> StreamAttack:
+def stream_attack(
+    model: Model, method: str = "bpnt-jsma", plan: HopPlan | None = None, **settings: Any
+) -> StreamAttack:
     """`settings` are the fields of `StreamSettings`."""
     return StreamSettings(method, **settings).open(model, plan)

@@ -13,7 +13,7 @@ from gr_fhadv.attacks.base import Attack, AttackResult, Job, Step, input_gradien
 from gr_fhadv.attacks.cells import CellGrid
 from gr_fhadv.attacks.limiter import Limits, block_power
 from gr_fhadv.attacks.listener import Listeners, evasion
-from gr_fhadv.attacks.names import OVER_AIR_PEAK, DEFAULT_PSR_DB
+from gr_fhadv.attacks.names import DEFAULT_PSR_DB, OVER_AIR_PEAK
 from gr_fhadv.attacks.scene import OWN_CHANNEL_LIMIT, Scene, describe_scene
 from gr_fhadv.attacks.stream import StreamAttack
 from gr_fhadv.errors import require

@@ -45,11 +45,11 @@ class BPNTJSMA(Attack):
     """Batch-feature-point non-targeted JSMA. `step` is the paper's theta, `psr_db` its lambda.
 
     fraction: share of the features that one step moves.
-    preset: "default" ranks features by the margin's gradient less `price` times their cost in power, and
-    at the power budget scales back and goes on. Windows that resist are then seen through fading noise,
-    since a network's gradient is often dead where the spectrum is empty. "refreshed" uses Eq. 13 on the logits, anew at each step, and
-    fails at the budget. "paper" is Algorithm 1: as "refreshed", but the map is made once and only the
-    class that it was made for counts as success.
+    preset: "default" ranks features by the margin's gradient less `price` times their cost in power, and at
+    the power budget scales back and goes on. Windows that resist are then seen through fading noise, since a
+    network's gradient is often dead where the spectrum is empty. "refreshed" uses Eq. 13 on the logits, anew
+    at each step, and fails at the budget. "paper" is Algorithm 1: as "refreshed", but the map is made once
+    and only the class that it was made for counts as success.
     """
 
     fraction: float = 0.08

@@ -9,10 +9,9 @@ import torch
 
 from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.limiter import block_power
-from gr_fhadv.models.base import shares_classes
 from gr_fhadv.compute import rows_per_batch
 from gr_fhadv.models.adapter import evaluating
-from gr_fhadv.models.base import Model
+from gr_fhadv.models.base import Model, shares_classes
 from gr_fhadv.models.classifier import NO_SIGNAL, judge
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan

@@ -22,7 +22,14 @@ class _Attacking(StretchWorker):
     skipping_means = "went out unperturbed"
 
     def __init__(
-        self, model: Model, plan: HopPlan, settings: StreamSettings, rate: float, origin: float, live: bool, threads: int
+        self,
+        model: Model,
+        plan: HopPlan,
+        settings: StreamSettings,
+        rate: float,
+        origin: float,
+        live: bool,
+        threads: int,
     ) -> None:
         StretchWorker.__init__(self, "attacker", rate, origin, live, np.complex64)
         self._model, self._plan, self._threads = model, plan, threads

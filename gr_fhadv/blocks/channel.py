@@ -47,7 +47,9 @@ class channel(Block):
     signal_power: what the SNR refers to; None takes it from burst tags, and is 1 without them.
     """
 
-    def __init__(self, snr_db: float = math.inf, signal_power: float | None = None, seed: int = 0, **settings: Any) -> None:
+    def __init__(
+        self, snr_db: float = math.inf, signal_power: float | None = None, seed: int = 0, **settings: Any
+    ) -> None:
         impairments = Channel(snr_db=snr_db, signal_power=1.0 if signal_power is None else signal_power, **settings)
         self._stream = ChannelStream(impairments, seed)
         self.latency = BLOCK / impairments.sample_rate

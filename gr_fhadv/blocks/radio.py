@@ -39,7 +39,9 @@ def open_radio(direction: str, device: str, centre: float, rate: float, gain: fl
     from gnuradio import soapy
 
     with opening(f"the radio '{device}' (`fhadv doctor` lists radios)"):
-        radio = getattr(soapy, direction)(device if "=" in device else f"driver={device}", "fc32", 1, "", "", [""], [""])
+        radio = getattr(soapy, direction)(
+            device if "=" in device else f"driver={device}", "fc32", 1, "", "", [""], [""]
+        )
         set_gain(radio, None)
         radio.set_sample_rate(0, rate)
         radio.set_frequency(0, centre)

@@ -78,7 +78,7 @@ class sigmf_source(Worker):
             self._position, self._next_tag, self._laps = 0, 0, self._laps + 1
         samples = self.recording.read(self._position, min(room, BUFFER // self.recording.channels + 1))
         self._position += len(samples)
-        first, self._next_tag = self._next_tag, bisect_left(self._tags, self._position, key=lambda each: each.offset)
+        first, self._next_tag = (self._next_tag, bisect_left(self._tags, self._position, key=lambda each: each.offset))
         lap = self._laps * self.recording.count
         self.emit_tags([each._replace(offset=each.offset + lap) for each in self._tags[first : self._next_tag]])
         self.emit(samples if self._gain == 1 else samples * np.float32(self._gain))

@@ -13,7 +13,9 @@ from gr_fhadv.cli.output import progress_bar
 @click.argument("out", type=options.PATH)
 @options.model
 @click.option("--method", type=click.Choice(METHODS), default="bpnt-jsma", help="noise and decoy are controls.")
-@click.option("--psr", type=options.NUMBER, default=DEFAULT_PSR_DB, metavar="DB", help="Cap on each window's perturbation.")
+@click.option(
+    "--psr", type=options.NUMBER, default=DEFAULT_PSR_DB, metavar="DB", help="Cap on each window's perturbation."
+)
 @click.option("--over-air", is_flag=True, help="Survive a listener's noise and timing, within the link's band.")
 @click.option("--interleave", is_flag=True, help="Over the air, with clean, control and attacked bursts in turn.")
 @click.option("--target", type=int, help="Aim at this class, not just any wrong one.")

@@ -9,7 +9,12 @@ from gr_fhadv.cli import options
 from gr_fhadv.cli.output import print_table
 from gr_fhadv.evaluation.tables import Column
 
-_COLUMNS = (Column("Class", "label"), Column("Name", "name"), Column("Windows", "windows", "d"), Column("Share", "share", ".1%"))
+_COLUMNS = (
+    Column("Class", "label"),
+    Column("Name", "name"),
+    Column("Windows", "windows", "d"),
+    Column("Share", "share", ".1%"),
+)
 
 
 @click.command()
@@ -18,7 +23,9 @@ _COLUMNS = (Column("Class", "label"), Column("Name", "name"), Column("Windows", 
 @options.as_json
 @click.option("--annotate", is_flag=True, help="Add the verdicts to the recording's metadata.")
 @options.origin
-@click.option("--offset", type=options.NUMBER, default=0.0, metavar="HZ", help="A carrier error to take out; see `receive`.")
+@click.option(
+    "--offset", type=options.NUMBER, default=0.0, metavar="HZ", help="A carrier error to take out; see `receive`."
+)
 @click.option("--no-detector", is_flag=True, help="Give every window a class, with or without a signal.")
 @options.one_recording
 @options.device
@@ -40,8 +47,8 @@ def classify(
 
     recording = open_recording(rec, **reading)  # a bad file is refused before torch loads
 
-    from gr_fhadv.models.base import shares_classes
     from gr_fhadv.models.annotation import VerdictNotes
+    from gr_fhadv.models.base import shares_classes
     from gr_fhadv.models.classifier import classify_recording
     from gr_fhadv.models.store import load_model
     from gr_fhadv.waveform.stream import BurstIndex
@@ -49,7 +56,11 @@ def classify(
     network = load_model(model, device)
     notes = VerdictNotes(recording, network, origin, force) if annotate else None
     comparable = recording.plan is None or shares_classes(network, recording.plan)
-    truth, labels, outcomes = BurstIndex(recording.bursts if comparable else ()), Counter[int | None](), Counter[str]()
+    truth, labels, outcomes = (
+        BurstIndex(recording.bursts if comparable else ()),
+        Counter[int | None](),
+        Counter[str](),
+    )
     for verdict in classify_recording(recording, network, origin, not no_detector, offset):
         if as_json:
             click.echo(json.dumps(verdict.to_json()))
@@ -62,10 +73,10 @@ def classify(
         notes.save()
     if as_json:
         return
-    names = {**dict(enumerate(network.labels)), None: "no signal"}
+    names = [*enumerate(network.labels), (None, "no signal")]
     rows = [
         {"label": label, "name": name, "windows": labels[label], "share": labels[label] / labels.total()}
-        for label, name in names.items()
+        for label, name in names
     ]
     print_table(_COLUMNS, rows)
     if outcomes:

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from gr_fhadv.waveform.plan import HopPlan
 
 
-def _digital(runner: "Runner", models: list["Model"], listeners: list["Model"], plan: "HopPlan", given: dict[str, Any]) -> "Report":
+def _digital(
+    runner: "Runner", models: list["Model"], listeners: list["Model"], plan: "HopPlan", given: dict[str, Any]
+) -> "Report":
     from gr_fhadv.attacks.methods import make_attack
     from gr_fhadv.errors import require
     from gr_fhadv.evaluation import digital
@@ -35,7 +37,10 @@ def _digital(runner: "Runner", models: list["Model"], listeners: list["Model"], 
     else:
         for model in (*models, *listeners):
             check_fits_plan(model, plan)
-        sets = [WindowSet(plan, (snr,), given["windows"], given["seed"], given["varied"], length=first.window) for snr in given["snrs"] or (-10.0, 0.0, 10.0)]
+        sets = [
+            WindowSet(plan, (snr,), given["windows"], given["seed"], given["varied"], length=first.window)
+            for snr in given["snrs"] or (-10.0, 0.0, 10.0)
+        ]
         samples = digital.generated_samples(sets)
     methods = [method for method in given["methods"] or ("fgsm", "pgd", "bpnt-jsma") if method != digital.NO_ATTACK]
     attacks = [(method, make_attack(method, psr_db=psr)) for method in methods for psr in given["psrs"]]
@@ -43,7 +48,9 @@ def _digital(runner: "Runner", models: list["Model"], listeners: list["Model"], 
     return digital_report(sweep.run(runner))
 
 
-def _over_air(runner: "Runner", models: list["Model"], listeners: list["Model"], plan: "HopPlan", given: dict[str, Any]) -> "Report":
+def _over_air(
+    runner: "Runner", models: list["Model"], listeners: list["Model"], plan: "HopPlan", given: dict[str, Any]
+) -> "Report":
     from gr_fhadv.attacks.methods import StreamSettings
     from gr_fhadv.errors import require
     from gr_fhadv.evaluation.layouts import over_air_report
@@ -67,7 +74,9 @@ def _over_air(runner: "Runner", models: list["Model"], listeners: list["Model"],
         from gr_fhadv.runtime.stock_channel import gnuradio_channel
 
         sweep.air = gnuradio_channel
-    return over_air_report(sweep.run(runner), plan.labels, "GNU Radio's channel model" if given["stock_channel"] else "our channel")
+    return over_air_report(
+        sweep.run(runner), plan.labels, "GNU Radio's channel model" if given["stock_channel"] else "our channel"
+    )
 
 
 @click.command()
@@ -75,7 +84,9 @@ def _over_air(runner: "Runner", models: list["Model"], listeners: list["Model"],
 @click.option("--out", type=options.PATH, default="fhadv-evaluation", help="The folder for results.")
 @options.listed("model", click.STRING, "compact", f"Models to attack: {options.MODEL_HELP} A+B is an ensemble.")
 @options.listed("listener", click.STRING, None, "Other models to try each attack on.  [default: the --model list]")
-@options.listed("method", click.Choice([*METHODS, "none"]), None, "[default: fgsm,pgd,bpnt-jsma; over the air bpnt-jsma]")
+@options.listed(
+    "method", click.Choice([*METHODS, "none"]), None, "[default: fgsm,pgd,bpnt-jsma; over the air bpnt-jsma]"
+)
 @options.listed("snr", options.NUMBER, None, "In dB.  [default: -10,0,10; over the air -24,-22,-10,0,10,20]")
 @options.listed("psr", options.NUMBER, f"{DEFAULT_PSR_DB:g}", "Caps in dB.")
 @click.option("--windows", type=options.COUNT, default=10, help="For each class at each SNR.")
@@ -105,12 +116,16 @@ def evaluate(out: Path, device: str, force: bool, **given: Any) -> None:
 
     with runner_in(out, given, device, force) as runner:
         loaded = load_models([*given["models"], *given["listeners"]], runner.team.device)
-        models, listeners = ([loaded[name] for name in names] for names in (given["models"], given["listeners"] or given["models"]))
+        models, listeners = (
+            [loaded[name] for name in names] for names in (given["models"], given["listeners"] or given["models"])
+        )
         plan = HopPlan.load(given["plan"] or models[0].plan)
         report = (_over_air if given["over_air"] else _digital)(runner, models, listeners, plan, given)
     if runner.team.leads:
         report.save(out, given)
-        for table in [section for section in report.sections[:2] if isinstance(section, Table)][: 1 + given["over_air"]]:
+        for table in [section for section in report.sections[:2] if isinstance(section, Table)][
+            : 1 + given["over_air"]
+        ]:
             click.echo(f"\n{report.title}: {table.title[0].lower()}{table.title[1:]}")
             print_table(table.columns, table.rows)
         click.echo(f"\nWrote {out / 'report.html'}, results.csv and results.json")

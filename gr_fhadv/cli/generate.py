@@ -10,14 +10,18 @@ from gr_fhadv.cli import options
 @click.command()
 @click.argument("out", type=options.PATH)
 @click.option("--class", "signal_class", required=True, metavar="K", help="A class's number or name, or 'all' in turn.")
-@click.option("--snr", type=options.NUMBER, metavar="DB", help="Over the plan's whole sample rate.  [default: no noise]")
+@click.option(
+    "--snr", type=options.NUMBER, metavar="DB", help="Over the plan's whole sample rate.  [default: no noise]"
+)
 @click.option("--seconds", type=options.NUMBER, help="The length.")
 @click.option("--bursts", type=options.COUNT, help="The length, in whole bursts.  [default: 4]")
 @click.option("--gap", type=options.NUMBER, default=0.0, help="Seconds of silence after each burst.")
 @click.option("--payload", type=click.File("rb"), help="A file to send, instead of the test pattern.")
 @click.option("--payload-bytes", type=int, default=32, help="Bytes in a burst, up to 255.")
 @click.option("--rate", type=options.NUMBER, help="Samples a second, if not the plan's.")
-@click.option("--origin", type=options.NUMBER, default=0.0, metavar="HZ", help="Where the plan's 0 Hz lies from the centre.")
+@click.option(
+    "--origin", type=options.NUMBER, default=0.0, metavar="HZ", help="Where the plan's 0 Hz lies from the centre."
+)
 @click.option("--frequency", type=options.NUMBER, default=0.0, metavar="HZ", help="The centre frequency to record.")
 @click.option("--datatype", default="cf32_le", help="Any complex SigMF datatype.")
 @options.key
@@ -48,10 +52,14 @@ def generate(
     require(seconds is None or bursts is None, "give --seconds or --bursts, not both")
     hop_plan, content = HopPlan.load(plan), payload.read() if payload else None
     label = ALL_CLASSES if signal_class == "all" else parse_class(signal_class, hop_plan)
-    transmitter = Transmitter(label, plan=hop_plan, key=key, seed=seed, payload=content, payload_bytes=payload_bytes, gap=gap)
+    transmitter = Transmitter(
+        label, plan=hop_plan, key=key, seed=seed, payload=content, payload_bytes=payload_bytes, gap=gap
+    )
     if seconds is not None:
         transmitter.limit = max(round(seconds * hop_plan.sample_rate), 0)
     else:
-        transmitter.limit = transmitter.samples_for(bursts or (math.ceil(len(content) / payload_bytes) if content else 4))
+        transmitter.limit = transmitter.samples_for(
+            bursts or (math.ceil(len(content) / payload_bytes) if content else 4)
+        )
     writer = record_transmission(out, transmitter, snr_db=math.inf if snr is None else snr, seed=seed, **recording)
     click.echo(f"Wrote {writer.count} samples to {writer.data_path}")

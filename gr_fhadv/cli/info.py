@@ -46,5 +46,7 @@ def info(rec: Path, as_json: bool, select: str | None, channel: int | None, **re
             if isinstance(value, dict):
                 value = ", ".join(f"{key}: {item}" for key, item in value.items() if item is not None)
             if value is not None:
-                click.echo(f"{name.replace('_', ' '):20}{f'{value:.10g}' if isinstance(value, float) else plain(value)}")
+                click.echo(
+                    f"{name.replace('_', ' '):20}{f'{value:.10g}' if isinstance(value, float) else plain(value)}"
+                )
         click.echo()

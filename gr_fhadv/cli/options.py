@@ -36,7 +36,9 @@ def listed(name: str, item: click.ParamType, default: str | None, help: str) -> 
         return tuple(dict.fromkeys(item.convert(part, param, ctx) for part in parts))
 
     defaults = [default] if default else []
-    return click.option(f"--{name}", f"{name}s", multiple=True, default=defaults, callback=split, metavar="LIST", help=help)
+    return click.option(
+        f"--{name}", f"{name}s", multiple=True, default=defaults, callback=split, metavar="LIST", help=help
+    )
 
 
 model = click.option("--model", default="compact", help=MODEL_HELP)
@@ -47,7 +49,10 @@ key = click.option("--key", default="fhadv", help="The key that transmitter and 
 seed = click.option("--seed", type=SEED, default=0, help="Seeds every random choice.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 origin = click.option(
-    "--origin", type=NUMBER, metavar="HZ", help="Where the plan's 0 Hz lies from the capture's centre, if not as stored or 0."
+    "--origin",
+    type=NUMBER,
+    metavar="HZ",
+    help="Where the plan's 0 Hz lies from the capture's centre, if not as stored or 0.",
 )
 
 

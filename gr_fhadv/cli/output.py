@@ -20,7 +20,9 @@ def print_table(columns: Sequence[Column], rows: Sequence[Row]) -> None:
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     for line in lines:
         cells = zip(line, widths, columns, strict=True)
-        click.echo("  ".join(text.rjust(width) if column.form else text.ljust(width) for text, width, column in cells).rstrip())
+        click.echo(
+            "  ".join(text.rjust(width) if column.form else text.ljust(width) for text, width, column in cells).rstrip()
+        )
 
 
 @contextmanager

@@ -18,7 +18,14 @@ from gr_fhadv.cli import options
 @options.one_recording
 @options.force
 def receive(
-    rec: Path, as_json: bool, payload: Path | None, key: str, plan: Path | None, origin: float | None, force: bool, **reading: Any
+    rec: Path,
+    as_json: bool,
+    payload: Path | None,
+    key: str,
+    plan: Path | None,
+    origin: float | None,
+    force: bool,
+    **reading: Any,
 ) -> None:
     """Dehop, demodulate and check the bursts in a recording."""
     from gr_fhadv.evaluation.reception import receive_recording
@@ -39,7 +46,11 @@ def receive(
     if payload:
         write_atomically(payload, b"".join(packet.payload for packet in packets if packet.crc_ok))
     tally = LinkTally().add(packets)
-    ber = "unknown (not the test pattern)" if tally.ber is None else f"{tally.ber:.2g} ({tally.bit_errors} of {tally.bits} bits)"
+    ber = (
+        "unknown (not the test pattern)"
+        if tally.ber is None
+        else f"{tally.ber:.2g} ({tally.bit_errors} of {tally.bits} bits)"
+    )
     offset = round(statistics.median(packet.offset_hz for packet in packets))
     summary = f"{tally.bursts} bursts, {tally.crc_ok} with a good CRC, {tally.lost} lost between them; BER {ber}"
     click.echo(f"{summary}; carrier offset {offset} Hz", err=as_json)

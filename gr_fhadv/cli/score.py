@@ -24,14 +24,18 @@ _COLUMNS = (
 
 @click.command()
 @click.argument("rx", type=options.PATH)
-@click.option("--sent", type=options.PATH, required=True, metavar="TX", help="The transmitter's record of what it sent.")
+@click.option(
+    "--sent", type=options.PATH, required=True, metavar="TX", help="The transmitter's record of what it sent."
+)
 @options.model
 @options.as_json
 @options.key
 @options.origin
 @options.one_recording
 @options.device
-def score(rx: Path, sent: Path, model: str, as_json: bool, key: str, origin: float | None, device: str, **reading: Any) -> None:
+def score(
+    rx: Path, sent: Path, model: str, as_json: bool, key: str, origin: float | None, device: str, **reading: Any
+) -> None:
     """Score a capture against what was sent."""
     from gr_fhadv.recording.reader import open_recording
 
@@ -51,6 +55,8 @@ def score(rx: Path, sent: Path, model: str, as_json: bool, key: str, origin: flo
         names = [*map(str, range(len(row["confusion_by_window"]))), "null"]
         matrix = [
             {"true": truth} | {name: f"{w} ({b})" for name, w, b in zip(names, windows, bursts, strict=True)}
-            for truth, (windows, bursts) in enumerate(zip(row["confusion_by_window"], row["confusion_by_burst"], strict=True))
+            for truth, (windows, bursts) in enumerate(
+                zip(row["confusion_by_window"], row["confusion_by_burst"], strict=True)
+            )
         ]
         print_table([Column("True", "true", "d"), *(Column(name, name, "s") for name in names)], matrix)

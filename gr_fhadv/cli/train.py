@@ -20,7 +20,9 @@ from gr_fhadv.models.names import NETWORK_NAMES
 @click.option("--paper-data", is_flag=True, help="Use the paper's dataset, not endless varied signals.")
 @click.option("--adversarial", is_flag=True, help="Train on attacked windows too.")
 @click.option("--generator", is_flag=True, help="Train a perturbation generator against the trained --model.")
-@click.option("--psr", type=options.NUMBER, default=DEFAULT_PSR_DB, metavar="DB", help="For --adversarial and --generator.")
+@click.option(
+    "--psr", type=options.NUMBER, default=DEFAULT_PSR_DB, metavar="DB", help="For --adversarial and --generator."
+)
 @click.option("--schedule", type=click.Choice(["plateau", "one-cycle"]), help="[default: the paper's, plateau]")
 @click.option("--learning-rate", type=options.NUMBER, help="[default: 0.001]")
 @click.option("--epochs", type=options.COUNT, help="The most to run.  [default: 500]")
@@ -71,8 +73,14 @@ def train(
     reading = {name: others.pop(name) for name in ("rate", "datatype", "channel")}
     recordings = [recording for path in captures for recording in open_recordings(path, **reading)]
     team, checkpoint = Team(device), Path(f"{out}.checkpoint")
-    sources = [Path(str(name).rpartition(".py:")[0] + ".py" if ".py:" in str(name) else name) for name in (model, start, plan) if name]
-    inputs = [file for file in (*sources, *(file for each in recordings for file in each.stored.files)) if file.exists()]
+    sources = [
+        Path(str(name).rpartition(".py:")[0] + ".py" if ".py:" in str(name) else name)
+        for name in (model, start, plan)
+        if name
+    ]
+    inputs = [
+        file for file in (*sources, *(file for each in recordings for file in each.stored.files)) if file.exists()
+    ]
     check_writable([out] if team.leads else [], force, inputs)
     out.parent.mkdir(parents=True, exist_ok=True)
     others["rate"] = others.pop("learning_rate")
@@ -82,7 +90,9 @@ def train(
     with progress_bar(team.leads) as progress:
         shared: dict[str, Any] = {"checkpoint": checkpoint, "device": device, "progress": progress}
         if generator:
-            made = generators.train_generator(load_model(model), hop_plan, replace(generators.RECIPE, **given), psr_db=psr, **shared)
+            made = generators.train_generator(
+                load_model(model), hop_plan, replace(generators.RECIPE, **given), psr_db=psr, **shared
+            )
             made.info |= command
             result = f"it evades {model} in {made.info['validation_evasion']:.1%} of validation windows"
             if team.leads:

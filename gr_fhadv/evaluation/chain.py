@@ -73,7 +73,14 @@ def _draw(spectrum: Axes, strip: Axes, heard: Recording, title: str) -> None:
     for start, count, label, outcome in _outcomes(heard):
         strip.barh(0, count * milliseconds, left=start * milliseconds, color=_OUTCOMES[outcome], edgecolor="white")
         ink = "#777777" if outcome == "not filled by a burst" else "white"
-        strip.text((start + count / 2) * milliseconds, 0, "-" if label is None else str(label), color=ink, ha="center", va="center")
+        strip.text(
+            (start + count / 2) * milliseconds,
+            0,
+            "-" if label is None else str(label),
+            color=ink,
+            ha="center",
+            va="center",
+        )
     strip.set(yticks=[0], yticklabels=["verdict"], xlim=extent[:2], frame_on=False)
 
 

@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from gr_fhadv.evaluation.tables import Row
-from gr_fhadv.evaluation.tables import Column
+from gr_fhadv.evaluation.tables import Column, Row
 
 Naming = Callable[[Row], str]
 COLOURS = ("#555555", "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#8c6d31")  # colour-blind safe
@@ -43,7 +42,9 @@ def _panels(titles: Sequence[str], share_y: bool) -> tuple[Figure, list[Axes]]:
 
 def _finish(figure: Figure, axes: list[Axes]) -> bytes:
     entries = {name: handle for panel in axes for handle, name in zip(*panel.get_legend_handles_labels(), strict=True)}
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=min(len(entries), 4), frameon=False, fontsize=9)
+    figure.legend(
+        entries.values(), entries, loc="outside lower center", ncols=min(len(entries), 4), frameon=False, fontsize=9
+    )
     return as_png(figure)
 
 
@@ -70,7 +71,7 @@ def lines(rows: Sequence[Row], x: Column, panels: Sequence[tuple[str, Column, Se
             colour, xs = COLOURS[index % len(COLOURS)], [row[x.key] for row in points]
             marker = _MARKERS[(index + index // len(COLOURS)) % len(_MARKERS)]
             panel.plot(xs, [row[y.key] for row in points], color=colour, marker=marker, ms=4, label=literal(name))
-            low, high = ([row.get(f"{y.key}_{end}", row[y.key]) for row in points] for end in ("low", "high"))
+            low, high = (np.array([row.get(f"{y.key}_{end}", row[y.key]) for row in points]) for end in ("low", "high"))
             panel.fill_between(xs, low, high, color=colour, alpha=0.12, lw=0)
         panel.set_xlabel(x.title)
         panel.update_datalim([(row[x.key], 1) for row in own], updatey=False)

@@ -17,9 +17,9 @@ from torch import Tensor
 from gr_fhadv.attacks.base import Attack, mean_logits
 from gr_fhadv.compute import rows_per_batch
 from gr_fhadv.errors import require
-from gr_fhadv.evaluation.tables import Row
 from gr_fhadv.evaluation.metrics import decibels, mean, share, ssim
 from gr_fhadv.evaluation.runner import Cell, Runner
+from gr_fhadv.evaluation.tables import Row
 from gr_fhadv.models.base import Model
 from gr_fhadv.recording.labelled import CaptureWindows, Run
 from gr_fhadv.waveform.windows import Batch, Windows, WindowSet, take
@@ -82,7 +82,12 @@ def _judged(listener: Model, batch: Batch, iq: Tensor) -> dict[str, list[Any]]:
 
 
 def _measure(
-    model: Model, listeners: Sequence[Model], attack: Attack | None, target: int | None, windows: Windows, indices: Sequence[int]
+    model: Model,
+    listeners: Sequence[Model],
+    attack: Attack | None,
+    target: int | None,
+    windows: Windows,
+    indices: Sequence[int],
 ) -> dict[str, dict[str, list[Any]]]:
     """For each listener, a column of facts about each window."""
     batch = take(windows, indices, model.device)
@@ -166,6 +171,13 @@ class DigitalSweep:
         for (made_on, number, listener, snr), facts in pooled.items():
             name, attack = self.attacks[number]
             settings = {"psr_cap_db": attack and attack.psr_db, "step_cap": attack and attack.step_cap}
-            place = {"kind": "digital", "model": made_on, "listener": listener, "attack": name, **settings, "snr_db": snr}
+            place = {
+                "kind": "digital",
+                "model": made_on,
+                "listener": listener,
+                "attack": name,
+                **settings,
+                "snr_db": snr,
+            }
             rows.append(place | summarise(facts, self.target))
         return sorted(rows, key=lambda row: row["snr_db"] != ALL)

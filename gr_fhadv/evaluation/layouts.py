@@ -9,7 +9,7 @@ from gr_fhadv.evaluation.paper import SWEEP_SNR_DB, TABLES
 from gr_fhadv.evaluation.report import Picture, Report
 from gr_fhadv.evaluation.tables import Column, Row, Table
 
-MODEL, LISTENER, ATTACK = Column("Made on", "model"), Column("Listener", "listener"), Column("Attack", "attack")
+MODEL, LISTENER, ATTACK = (Column("Made on", "model"), Column("Listener", "listener"), Column("Attack", "attack"))
 CAP, PSR = Column("PSR cap (dB)", "psr_cap_db", "g"), Column("PSR (dB)", "psr_db", ".1f")
 SNR, WINDOWS = Column("SNR (dB)", "snr_db", "g"), Column("Windows", "windows", "d")
 NULL = Column("No signal", "no_signal", "d")
@@ -47,7 +47,9 @@ def _attack_at_cap(row: Row) -> str:
 
 def _clean_curves(rows: Sequence[Row]) -> bytes:
     clean = _where(rows, attack=NO_ATTACK)
-    clean = [row | {"seen": None if row["no_signal"] is None else 1 - row["no_signal"] / row["windows"]} for row in clean]
+    clean = [
+        row | {"seen": None if row["no_signal"] is None else 1 - row["no_signal"] / row["windows"]} for row in clean
+    ]
     panels = [("Logits", ACCURACY, clean), ("Presence detector", Column("Signal found", "seen", ".1%"), clean)]
     return lines(clean, SNR, panels, lambda row: row["model"])
 
@@ -61,7 +63,9 @@ def digital_report(rows: Sequence[Row]) -> Report:
     note += "input's own power, since the signal's is unknown." if _where(rows, psr_reference="input") else "signal's."
     sections: list[Table | Picture] = [Table("Over all SNRs", [MODEL, ATTACK, CAP, *figures], overall, note)]
     if transfers := [row for row in _where(rows, snr_db=ALL) if row["model"] != row["listener"]]:
-        sections.append(Table("Transfer to other models", [MODEL, LISTENER, ATTACK, CAP, ACCURACY, ASR, AMONG_RIGHT], transfers))
+        sections.append(
+            Table("Transfer to other models", [MODEL, LISTENER, ATTACK, CAP, ACCURACY, ASR, AMONG_RIGHT], transfers)
+        )
     if len(_values(curves, "snr_db")) > 1:
         sections.append(Picture("Without an attack", _clean_curves(curves)))
         sections.append(Picture("Accuracy against SNR", _by_model(curves, SNR, ACCURACY, _attack_at_cap)))

@@ -27,7 +27,9 @@ def peak_to_average(samples: Samples) -> float:
     return float(power.max() / power.mean())
 
 
-def decision_distances(burst_format: BurstFormat, label: int, header: Header, clean: Samples, sent: Samples) -> list[float]:
+def decision_distances(
+    burst_format: BurstFormat, label: int, header: Header, clean: Samples, sent: Samples
+) -> list[float]:
     """How far each payload symbol of a noiseless burst lies on the right side, at unit transmit power."""
     levels = []
     for samples in (clean, sent):

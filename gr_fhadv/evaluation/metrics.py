@@ -30,7 +30,11 @@ def share(name: str, hits: float, total: float, effective: float | None = None) 
     rate, trials = hits / total, effective or total
     middle = (rate + _Z**2 / (2 * trials)) / (1 + _Z**2 / trials)
     half = _Z * math.sqrt(rate * (1 - rate) / trials + _Z**2 / (4 * trials**2)) / (1 + _Z**2 / trials)
-    return {name: rate, f"{name}_low": min(max(middle - half, 0), rate), f"{name}_high": max(min(middle + half, 1), rate)}
+    return {
+        name: rate,
+        f"{name}_low": min(max(middle - half, 0), rate),
+        f"{name}_high": max(min(middle + half, 1), rate),
+    }
 
 
 def share_by_burst(name: str, hits: Sequence[int], totals: Sequence[int]) -> Row:

@@ -14,9 +14,9 @@ from gr_fhadv.attacks.methods import StreamSettings
 from gr_fhadv.attacks.names import CONTROLS, DEFAULT_PSR_DB
 from gr_fhadv.evaluation import link
 from gr_fhadv.evaluation.digital import ALL, NO_ATTACK
-from gr_fhadv.evaluation.tables import Row
 from gr_fhadv.evaluation.metrics import decibels, share, share_by_burst
 from gr_fhadv.evaluation.runner import Cell, Runner
+from gr_fhadv.evaluation.tables import Row
 from gr_fhadv.models.base import Model, check_fits_plan
 from gr_fhadv.models.classifier import StreamClassifier
 from gr_fhadv.recording.datatypes import Datatype
@@ -102,7 +102,9 @@ class OverAirSweep:
         packets = receiver.process(heard) + receiver.flush()
         return {"counts": counts, "bit_errors": packets[0].bit_errors if packets else None}
 
-    def _measure(self, model: Model, listeners: Sequence[Model], settings: StreamSettings | None, label: int, number: int) -> Row:
+    def _measure(
+        self, model: Model, listeners: Sequence[Model], settings: StreamSettings | None, label: int, number: int
+    ) -> Row:
         key = f"evaluation {self.seed} {label} {number}"
         transmitter = Transmitter(label, plan=self.plan, key=key, seed=self.seed, payload_bytes=PAYLOAD_BYTES)
         clean, bursts = transmitter.read(transmitter.period)
@@ -160,7 +162,9 @@ class OverAirSweep:
         rows = []
         for (index, snr_db), listener in product(enumerate(self.snrs), results[0]["trials"][0][0]["counts"]):
             trials = [result["trials"][index] for result in results]
-            windows, wrong, null, outvoted = np.array([[t["counts"][listener] for t in own] for own in trials]).sum(1).T.tolist()
+            windows, wrong, null, outvoted = (
+                np.array([[t["counts"][listener] for t in own] for own in trials]).sum(1).T.tolist()
+            )
             errors = [t["bit_errors"] for own in trials for t in own if t["bit_errors"] is not None]
             rows.append(
                 {

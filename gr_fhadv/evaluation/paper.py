@@ -6,8 +6,8 @@ from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.methods import make_attack
 from gr_fhadv.attacks.saliency import BPNTJSMA, NTJSMA
 from gr_fhadv.evaluation.digital import ALL, NO_ATTACK, DigitalSweep, Sample, generated_samples
-from gr_fhadv.evaluation.tables import Row
 from gr_fhadv.evaluation.runner import Runner
+from gr_fhadv.evaluation.tables import Row
 from gr_fhadv.models.store import load_model
 from gr_fhadv.waveform.windows import PAPER_SNRS, WindowSet
 
@@ -56,7 +56,9 @@ def reproduce(runner: Runner, quick: bool) -> tuple[list[Row], list[Row]]:
     attacks: list[tuple[str, Attack | None]] = [(NO_ATTACK, None)]
     attacks += [(name, make_attack(name)) for name in TABLES["vtcnn2"] if name != NTJSMA.name]
     attacks.append((AS_PRINTED, BPNTJSMA(preset="paper")))
-    rows = DigitalSweep(models, attacks, _test_windows(snrs, 2 if quick else WindowSet.paper("test").per_cell)).run(runner)
+    rows = DigitalSweep(models, attacks, _test_windows(snrs, 2 if quick else WindowSet.paper("test").per_cell)).run(
+        runner
+    )
     subsample = _test_windows(snrs[::2] if quick else snrs, 1)
     rows += DigitalSweep(models, [(NTJSMA.name, NTJSMA())], subsample).run(runner)
     for row in rows:

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gr_fhadv import __version__
-from gr_fhadv.evaluation.tables import Row
-from gr_fhadv.evaluation.tables import Table, as_csv
+from gr_fhadv.evaluation.tables import Row, Table, as_csv
 from gr_fhadv.files import write_atomically
 
 RESULTS_FORMAT = 1
@@ -38,12 +37,14 @@ class Picture(NamedTuple):
 
 
 def _table(table: Table) -> str:
-    sides = ['' if column.form else ' class="text"' for column in table.columns]
+    sides = ["" if column.form else ' class="text"' for column in table.columns]
     head = "".join(f"<th{side}>{escape(c.title)}</th>" for c, side in zip(table.columns, sides, strict=True))
     body = ""
     for row in table.rows:
         cells = [(escape(c.cell(row)), escape(c.interval(row))) for c in table.columns]
-        body += "<tr>" + "".join(f"<td{side}>{a}<small>{b}</small></td>" for (a, b), side in zip(cells, sides, strict=True))
+        body += "<tr>" + "".join(
+            f"<td{side}>{a}<small>{b}</small></td>" for (a, b), side in zip(cells, sides, strict=True)
+        )
         body += "</tr>\n"
     return f'<div class="wide"><table><tr>{head}</tr>\n{body}</table></div>'
 
@@ -64,9 +65,10 @@ class Report:
             else:
                 source = f"data:image/png;base64,{base64.b64encode(section.png).decode()}"
                 parts.append(f'<img alt="{escape(section.title)}" src="{source}">')
-        head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{escape(self.title)}</title>'
+        head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        head += f"<title>{escape(self.title)}</title><style>{_STYLE}</style>"
         body = "\n".join([*parts, f"<p>gr-fhadv {__version__}</p>"])
-        return f'<!doctype html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head><body>\n{body}</body></html>\n'
+        return f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n{body}</body></html>\n'
 
     def save(self, folder: Path, settings: dict[str, Any]) -> None:
         results = {"format": RESULTS_FORMAT, "version": __version__, "settings": settings, "rows": self.rows}

@@ -123,7 +123,7 @@ class _Scorer:
             return
         offsets = [packet.offset_hz for _, packet in placed if packet]
         self.offsets += offsets
-        corrected, window = replace(stretch, origin=stretch.origin + statistics.median(offsets)), self._model.window
+        corrected, window = (replace(stretch, origin=stretch.origin + statistics.median(offsets)), self._model.window)
         labels = [v.label for verdicts in corrected.through(StreamClassifier(self._model)) for v in verdicts]
         for burst, packet in placed:
             condition = self.conditions[burst.condition or self._unlabelled]
@@ -152,6 +152,6 @@ def score_capture(
         scorer.add(stretch)
     require(
         scorer.offsets,
-        f"no burst of {sent.name} was found in {received.name}; check --origin, the level, and that they belong together",
+        f"no burst of {sent.name} was found in {received.name}; check --origin, the level and the file names",
     )
     return [condition.row(name) for name, condition in scorer.conditions.items()], statistics.median(scorer.offsets)

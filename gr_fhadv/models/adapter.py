@@ -57,12 +57,12 @@ class UserModel(Model):
         """Try complex [batch, n], then real [batch, 2, n], and return the number of classes."""
         probe = torch.randn(3, self.window, dtype=torch.complex64, generator=torch.Generator().manual_seed(0))
         complaints = []
-        for self.takes_complex in (True, False):  # noqa: B020
+        for self.takes_complex in (True, False):
             try:
                 with torch.no_grad(), evaluating(self):
                     logits = self(probe.to(self.device))
                 if logits.ndim == 2 and len(logits) == 3 and logits.shape[1] > 1 and not logits.is_complex():
-                    return logits.shape[1]
+                    return int(logits.shape[1])
                 complaints.append(f"it returned {logits.dtype} {list(logits.shape)}")
             except Exception as error:  # a user's code may fail in any way
                 complaints.append(describe(error)[:200])
@@ -73,10 +73,7 @@ class UserModel(Model):
 
 
 def as_model(
-    module: nn.Module,
-    window: int | None = None,
-    sample_rate: float | None = None,
-    labels: Sequence[str] | None = None,
+    module: nn.Module, window: int | None = None, sample_rate: float | None = None, labels: Sequence[str] | None = None
 ) -> Model:
     """Wrap a module that takes complex [batch, window] or real [batch, 2, window] and returns logits.
 

@@ -19,7 +19,10 @@ class VerdictNotes:
         stretch, half = self._recording.stretch_at(verdict.sample_start), self._recording.sample_rate / 2
         origin = (stretch.origin or 0) if self._origin is None else self._origin
         edges = band_edges(self._model.plan, verdict.label, stretch.frequency + origin)
-        edges = edges or {"core:freq_lower_edge": stretch.frequency - half, "core:freq_upper_edge": stretch.frequency + half}
+        edges = edges or {
+            "core:freq_lower_edge": stretch.frequency - half,
+            "core:freq_upper_edge": stretch.frequency + half,
+        }
         name = "" if verdict.label is None else self._model.labels[verdict.label]
         self._entries.append(verdict_annotation(verdict.to_json(), self._model.name, name, edges))
 

@@ -96,9 +96,7 @@ class SpectrogramModel(Model):
 
     def _power(self, iq: Tensor) -> Tensor:
         if not iq.is_complex() or iq.ndim != 2 or iq.shape[1] != self.window:
-            raise FhadvError(
-                f"model {self.name} takes complex [batch, {self.window}], not {iq.dtype} {list(iq.shape)}"
-            )
+            raise FhadvError(f"model {self.name} takes complex [batch, {self.window}], not {iq.dtype} {list(iq.shape)}")
         return self.front_end.power(iq.to(torch.complex64))
 
     def forward(self, iq: Tensor) -> Tensor:

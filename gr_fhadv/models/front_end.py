@@ -97,7 +97,7 @@ class FrontEnd(nn.Module):
 
     def power(self, iq: Tensor) -> Tensor:
         """complex64 [batch, window] to power [batch, FFTs, BINS]."""
-        power: Tensor = _BandPower.apply(iq.resolve_conj().contiguous(), self)
+        power: Tensor = _BandPower.apply(iq.resolve_conj().contiguous(), self)  # type: ignore[no-untyped-call]
         return power
 
     def compress(self, power: Tensor) -> Tensor:

@@ -24,13 +24,7 @@ class Convolution(nn.Module):
     spread: Tensor
 
     def __init__(
-        self,
-        inputs: int,
-        outputs: int,
-        kernel: Pair,
-        stride: Pair = (1, 1),
-        pool: bool = False,
-        relu: bool = True,
+        self, inputs: int, outputs: int, kernel: Pair, stride: Pair = (1, 1), pool: bool = False, relu: bool = True
     ) -> None:
         super().__init__()
         self.padding = ((kernel[0] - stride[0] + 1) // 2, (kernel[1] - stride[1] + 1) // 2)

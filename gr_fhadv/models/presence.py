@@ -24,7 +24,7 @@ def hopping_present(power: Tensor, looks: int) -> Tensor:
     above_usual = (parts / (ordered[:, 2:5].mean(1, keepdim=True) + floor)).amax(2).kthvalue(3, 1).values
     above_lowest = (parts / (ordered[:, :1] + floor)).amax(2).amin(1)
     spread = math.sqrt(_PARTS / looks)
-    return (above_usual > 1 + 4.6 * spread + 6 * spread**2) | (above_lowest > math.exp(5.6 * spread))
+    return torch.logical_or(above_usual > 1 + 4.6 * spread + 6 * spread**2, above_lowest > math.exp(5.6 * spread))
 
 
 def signal_present(iq: Tensor) -> Tensor:

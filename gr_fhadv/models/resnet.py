@@ -1,5 +1,6 @@
 """ResNet after O'Shea, Roy and Clancy, IEEE JSTSP 2018: residual stacks, then dense layers with SELU."""
 
+import torch
 from torch import Tensor, nn
 
 from gr_fhadv.models.base import SpectrogramModel
@@ -11,7 +12,7 @@ class _ResidualUnit(nn.Sequential):
         super().__init__(Convolution(width, width, (3, 3)), Convolution(width, width, (3, 3), relu=False))
 
     def forward(self, picture: Tensor) -> Tensor:
-        return picture + super().forward(picture)  # type: ignore[no-any-return]
+        return torch.add(picture, self[1](self[0](picture)))
 
 
 def _stack(inputs: int, width: int, pool: tuple[int, int]) -> nn.Sequential:
@@ -32,12 +33,7 @@ class ResNet(SpectrogramModel):
             _stack(32, 32, (2, 1)),
         )
         self.head = nn.Sequential(
-            nn.Flatten(),
-            nn.Linear(32 * 4, 128),
-            nn.SELU(),
-            nn.Linear(128, 128),
-            nn.SELU(),
-            nn.Linear(128, classes),
+            nn.Flatten(), nn.Linear(32 * 4, 128), nn.SELU(), nn.Linear(128, 128), nn.SELU(), nn.Linear(128, classes)
         )
 
     def network(self, picture: Tensor) -> Tensor:

@@ -103,15 +103,18 @@ def load_model(source: str | Path | nn.Module = "compact", device: str | torch.d
         model = _read_model(WEIGHTS / f"{source}.safetensors")
     elif source == RidgeListener.name:
         model = RidgeListener(HopPlan())
-    elif "+" in str(source) and not Path(str(source).rpartition(".py:")[0] + ".py").is_file() and not Path(source).is_file():
+    elif (
+        "+" in str(source)
+        and not Path(str(source).rpartition(".py:")[0] + ".py").is_file()
+        and not Path(source).is_file()
+    ):
         model = Ensemble([load_model(member) for member in str(source).split("+")])
     elif ".py:" in str(source):
         model = load_user_model(str(source))
     else:
         require(
             Path(source).is_file() and Path(source).suffix != ".py",
-            f"no model '{source}'; give one of {', '.join(BUILT_IN)}, a file from `fhadv train`, "
-            "or file.py:function",
+            f"no model '{source}'; give one of {', '.join(BUILT_IN)}, a file from `fhadv train`, or file.py:function",
         )
         model = _read_model(Path(source))
     return model.to(pick_device(device)).eval()

@@ -4,10 +4,5 @@ from gr_fhadv._lazy import lazy_attributes
 
 __getattr__ = lazy_attributes(
     __name__,
-    {
-        "Recording": "reader",
-        "RecordingWriter": "writer",
-        "open_recording": "reader",
-        "open_recordings": "reader",
-    },
+    {"Recording": "reader", "RecordingWriter": "writer", "open_recording": "reader", "open_recordings": "reader"},
 )

@@ -110,7 +110,10 @@ def read_label_table(path: Path, plan: HopPlan) -> dict[Path, list[Span]]:
     require(path.stat().st_size <= MAX_CSV_BYTES, f"{path} is larger than the {MAX_CSV_BYTES >> 20} MB limit")
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-        tables = [[[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=d, skipinitialspace=True)] for d in ",;\t"]
+        tables = [
+            [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=d, skipinitialspace=True)]
+            for d in ",;\t"
+        ]
     except (UnicodeError, csv.Error) as error:
         raise FhadvError(f"{path} cannot be read as CSV; save it as UTF-8 ({error})") from error
     headed = [

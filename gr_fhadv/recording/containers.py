@@ -157,7 +157,9 @@ def _from_archive(path: Path) -> list[Stored]:
         metadata = _parse(f"{path}: {meta}", *members[meta])
         data = meta.parent / (_dataset_name(path, metadata) or pair_of(meta.name)[1].name)
         size, opener = members.get(data, (0, None))
-        found.append(Stored(str(base_of(meta.name if short_names else str(meta))), metadata, opener, size, (path,), None))
+        found.append(
+            Stored(str(base_of(meta.name if short_names else str(meta))), metadata, opener, size, (path,), None)
+        )
     return found
 
 

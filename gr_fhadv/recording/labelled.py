@@ -38,10 +38,12 @@ def labelled_runs(
             continue
         seen.add(identity)
         require(recording.bursts, f"{recording.name} has no true classes; add them with `fhadv label`")
-        snrs = {entry[START]: entry["fhadv:snr_db"] for entry in recording.annotations if "fhadv:snr_db" in entry}
+        snrs: dict[int, float] = {
+            entry[START]: entry["fhadv:snr_db"] for entry in recording.annotations if "fhadv:snr_db" in entry
+        }
         for source in tune(recording, plan, rate, origin):
             for burst in source.bursts:
-                snr_db = snrs.get(source.in_file(burst.start, 0)[0], recording.fields.get("fhadv:snr_db", math.nan))
+                snr_db = snrs.get(source.in_file(burst.start, 0)[0], float(recording.fields.get("fhadv:snr_db", "nan")))
                 if count := burst.count // window:
                     runs.append(Run(source, burst.start, count, burst.label, snr_db, burst.power or math.nan))
     require(runs, f"no labelled burst is as long as the model's window of {window} samples")

@@ -45,7 +45,7 @@ def _number(key: str, value: Any) -> int | float:
 def _tidy_fields(fields: Any, place: str) -> Fields:
     if not isinstance(fields, dict):
         raise FhadvError(f"{place} must be a JSON object")
-    tidy = {}
+    tidy: Fields = {}
     for key, value in fields.items():
         if key in _WHOLE or key in _REAL:
             if value not in (None, ""):
@@ -108,7 +108,8 @@ def serialise(metadata: Fields) -> str:
         return "[" + ",".join(f"\n    {json.dumps(entry)}" for entry in entries) + "\n  ]"
 
     described = json.dumps(fields, indent=2).replace("\n", "\n  ")
-    return f'{{\n  "global": {described},\n  "captures": {lines(captures)},\n  "annotations": {lines(annotations)}\n}}\n'
+    sections = {"global": described, "captures": lines(captures), "annotations": lines(annotations)}
+    return "{\n" + ",\n".join(f'  "{name}": {text}' for name, text in sections.items()) + "\n}\n"
 
 
 def band_edges(plan: HopPlan | None, label: int | None, origin_frequency: float) -> Fields:

@@ -138,7 +138,7 @@ class Recording:
             while position < stop:
                 capture = bisect_right(self._starts, position) - 1
                 end = min([*self._starts[capture + 1 : capture + 2], stop])
-                target = memoryview(raw[position - start : end - start].view(np.uint8)).cast("B")
+                target = raw[position - start : end - start].view(np.uint8).data.cast("B")
                 assert self.stored.open_data
                 self._file = self._file or self.stored.open_data()
                 self._file.seek(self._bytes[capture] + (position - self._starts[capture]) * self._frame)
@@ -199,7 +199,7 @@ def open_recordings(
 ) -> list[Recording]:
     """All recordings in a pair, archive, collection or folder."""
     meta_files = sorted(Path(path).rglob("*.sigmf-meta")) if Path(path).is_dir() else []
-    found = [stored for each in meta_files or [path] for stored in find_recordings(each)]
+    found = [stored for each in meta_files or [Path(path)] for stored in find_recordings(each)]
     return [Recording(stored, rate, datatype, channel) for stored in found]
 
 

@@ -49,7 +49,11 @@ def record_transmission(
     check_bands_fit(plan, rate, origin, str(path))
     require(abs(frequency) < 1e12, "the frequency must be a finite number of Hz")
     converter, gain = Converter(plan.sample_rate, rate, origin), safe_gain(Datatype.parse(datatype), snr_db)
-    fields: Fields = {"core:description": "BPSK frequency-hopping bursts", "fhadv:plan": plan.to_dict(), "fhadv:seed": seed}
+    fields: Fields = {
+        "core:description": "BPSK frequency-hopping bursts",
+        "fhadv:plan": plan.to_dict(),
+        "fhadv:seed": seed,
+    }
     noise = None
     if snr_db != math.inf:
         from gr_fhadv.waveform.channel import Channel, ChannelStream

@@ -45,7 +45,9 @@ class Tuned:
         return Converter(self.recording.sample_rate, self.rate, -self.origin)
 
     def file_chunks(self) -> Iterator[Samples]:
-        return self.recording.chunks(self.stretch.start, self.stretch.stop, math.ceil(CHUNK / max(self.ratio, 1)))
+        return self.recording.chunks(
+            self.stretch.start, self.stretch.stop, math.ceil(CHUNK / max(float(self.ratio), 1))
+        )
 
     def through(self, stage: Stage[Result]) -> Iterator[Result]:
         converter = self.converter()
@@ -57,7 +59,7 @@ class Tuned:
     def read(self, start: int, count: int) -> Samples:
         """A piece from anywhere; its phase is arbitrary if the stretch needs shifting."""
         ratio, stretch = self.ratio, self.stretch
-        margin = 0 if ratio == 1 else math.ceil(_SETTLING / min(ratio, 1))
+        margin = 0 if ratio == 1 else math.ceil(_SETTLING / min(float(ratio), 1))
         first = max(math.floor(start / ratio) - margin, 0)
         last = min(math.ceil((start + count) / ratio) + margin, stretch.stop - stretch.start)
         converter = self.converter()

@@ -58,7 +58,9 @@ class RecordingWriter:
         if offset := self.fields.get("core:offset"):
             captures, annotations = ([e | {START: e[START] + offset} for e in part] for part in (captures, annotations))
         fields = self.fields | ({"fhadv:clipped_values": self.clipped} if self.clipped else {})
-        write_atomically(self.meta_path, serialise({"global": fields, "captures": captures, "annotations": annotations}))
+        write_atomically(
+            self.meta_path, serialise({"global": fields, "captures": captures, "annotations": annotations})
+        )
         self._due = time.monotonic() + _REST * (time.thread_time() - began)
 
     def capture(self, fields: Fields) -> None:

@@ -57,9 +57,15 @@ def _rounds(work: Path, ports: list[str], seed: int, bursts: int) -> dict[str, l
     return rounds
 
 
-def run_demo(folder: Path, seed: int = 0, bursts: int = 4, force: bool = False, progress: Progress = no_progress) -> dict[str, Any]:
+def run_demo(
+    folder: Path, seed: int = 0, bursts: int = 4, force: bool = False, progress: Progress = no_progress
+) -> dict[str, Any]:
     """Write summary.json, demo.png and the clean and attacked recordings, and return the summary."""
-    outputs = [folder / "summary.json", folder / "demo.png", *(file for name in KEPT for file in pair_of(folder / name))]
+    outputs = [
+        folder / "summary.json",
+        folder / "demo.png",
+        *(file for name in KEPT for file in pair_of(folder / name)),
+    ]
     check_writable(outputs, force)
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
@@ -78,7 +84,7 @@ def run_demo(folder: Path, seed: int = 0, bursts: int = 4, force: bool = False, 
         rows = []
         for number, condition in enumerate(CONDITIONS):
             links = {name: process.counters[number] for name, process in running.items()}
-            row = {"condition": condition.name, "kind": condition.kind}
+            row: dict[str, Any] = {"condition": condition.name, "kind": condition.kind}
             row |= chain_row(*(work / f"{name}{number}" for name in ("before", "after", "heard", "packets")))
             row |= {"samples_sent": links["transmitter"]["sent"], "samples_received": links["adversary"]["received"]}
             took = links["adversary"]["last_arrival"] - links["attacker"]["first_arrival"]

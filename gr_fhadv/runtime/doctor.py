@@ -33,7 +33,7 @@ def _gnuradio() -> Finding:
     if "No module named 'gnuradio'" not in answer:
         fix = "it may have been built for another NumPy: try `pip install 'numpy<2'` in this environment"
     elif shutil.which("gnuradio-config-info"):
-        fix = "it is installed, but not for this Python: use a venv made with --system-site-packages, as `make setup` does"
+        fix = "it is installed, but not for this Python: use a venv with --system-site-packages, as `make setup` does"
     else:
         fix = "install it with `sudo apt-get install gnuradio` or from conda-forge, then run `make setup`"
     return Finding("GNU Radio", "fault", f"{answer}; {fix}")
@@ -64,9 +64,13 @@ def examine() -> Iterator[Finding]:
     elif gnuradio.state == "ok":
         if not find_companion():
             yield Finding("Block path", "note", "Companion is missing; conda-forge has it as gnuradio-grc")
+        elif not _ask("import gi; gi.require_version('Gtk', '3.0')")[0]:
+            yield Finding("Block path", "note", "Companion needs GTK: `sudo apt-get install gir1.2-gtk-3.0`")
         elif blocks_registered():
             yield Finding("Block path", "ok", f"registered in {user_block_folder()}")
         else:
-            yield Finding("Block path", "note", "`fhadv grc` finds the blocks; `fhadv grc --install` registers them for good")
+            yield Finding(
+                "Block path", "note", "`fhadv grc` finds the blocks; `fhadv grc --install` registers them for good"
+            )
     if gnuradio.state == "ok":
         yield _radios()

@@ -60,7 +60,11 @@ class FlowgraphProcess:
     def ended(self) -> bool:
         status = self.process.poll()
         if status:
-            cause = self.messages[-1].removeprefix("fhadv: error: ") if status == 1 and self.messages else f"status {status}"
+            cause = (
+                self.messages[-1].removeprefix("fhadv: error: ")
+                if status == 1 and self.messages
+                else f"status {status}"
+            )
             raise FhadvError(f"the {self.name} flowgraph failed: {cause}")
         return status is not None
 

@@ -14,8 +14,8 @@ from gr_fhadv.distributed import Team
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.store import NETWORKS
-from gr_fhadv.training.data import TrainingData
 from gr_fhadv.progress import Progress, no_progress
+from gr_fhadv.training.data import TrainingData
 from gr_fhadv.training.loop import Recipe, Trainer
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.windows import Batch, take

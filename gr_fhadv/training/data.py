@@ -96,7 +96,7 @@ def capture_data(
     require(len(labels) > 1, "the captures hold only one class; training needs at least two")
     require(
         max(labels) < len(model.labels),
-        f"the captures have class {max(labels)}, but the model has {len(model.labels)} classes; give a --plan with more",
+        f"the captures have class {max(labels)}, but the model has only {len(model.labels)}; give a larger --plan",
     )
     train, validation, how = _split(runs, model.window, seed)
     parts = CaptureWindows(train, model.window), CaptureWindows(validation, model.window)

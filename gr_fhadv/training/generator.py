@@ -13,7 +13,7 @@ from gr_fhadv.attacks.cells import CellGrid
 from gr_fhadv.attacks.generator import Generator
 from gr_fhadv.attacks.limiter import Limits
 from gr_fhadv.attacks.listener import Listeners, evasion
-from gr_fhadv.attacks.names import OVER_AIR_PEAK, DEFAULT_PSR_DB
+from gr_fhadv.attacks.names import DEFAULT_PSR_DB, OVER_AIR_PEAK
 from gr_fhadv.attacks.scene import describe_scene
 from gr_fhadv.compute import keep_freed_memory
 from gr_fhadv.distributed import Team

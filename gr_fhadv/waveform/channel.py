@@ -145,9 +145,7 @@ class ChannelStream:
     def process(self, samples: Samples) -> Samples:
         self._input.append(samples)
         blocks = []
-        while max(self.channel.input_range(self._position, BLOCK)[1], self._position + BLOCK) <= (
-            self._input.stop
-        ):
+        while max(self.channel.input_range(self._position, BLOCK)[1], self._position + BLOCK) <= (self._input.stop):
             blocks.append(self._next_block(BLOCK))
         return join(blocks)
 

@@ -25,9 +25,7 @@ class SignalClass:
         return self.name or f"{self.hop_rate:g} hop/s, {self.band[0] / 1e6:g}-{self.band[1] / 1e6:g} MHz"
 
 
-PAPER_CLASSES = tuple(
-    SignalClass(rate, band) for rate in (500.0, 1000.0) for band in ((0.0, 1.6e6), (1.6e6, 3.2e6))
-)
+PAPER_CLASSES = tuple(SignalClass(rate, band) for rate in (500.0, 1000.0) for band in ((0.0, 1.6e6), (1.6e6, 3.2e6)))
 
 
 def _is_whole(ratio: float) -> bool:
@@ -94,8 +92,10 @@ class HopPlan:
     @classmethod
     def load(cls, source: "HopPlan | str | Path | None") -> "HopPlan":
         """Read a TOML file. None or "" gives the paper's plan."""
-        if isinstance(source, HopPlan) or not source:
-            return source or cls()
+        if isinstance(source, HopPlan):
+            return source
+        if not source:
+            return cls()
         try:
             return cls.from_dict(tomllib.loads(Path(source).read_text(encoding="utf-8-sig")))
         except (ValueError, OSError) as error:

@@ -62,9 +62,7 @@ def hopping_signal(plan: HopPlan, label: int, count: int, rng: np.random.Generat
     hop_samples = plan.hop_samples(label)
     into_hop = int(rng.integers(hop_samples))
     hops = math.ceil((into_hop + count) / hop_samples)
-    channels = (rng.integers(plan.channels) + rng.integers(least_step, plan.channels, hops).cumsum()) % (
-        plan.channels
-    )
+    channels = (rng.integers(plan.channels) + rng.integers(least_step, plan.channels, hops).cumsum()) % (plan.channels)
     frequencies = plan.centres(label)[channels] / plan.sample_rate
     if coherent:
         carrier = coherent_hops(frequencies, hop_samples)
@@ -86,8 +84,7 @@ def _rough_channel(plan: HopPlan, snr_db: float, rng: np.random.Generator) -> Ch
     echoes = int(rng.integers(1, 4)) if rng.random() < 0.4 else 0
     return Channel(
         echoes=tuple(
-            (int(rng.integers(1, 64)), _turned(rng.uniform(0.1, 0.8) / math.sqrt(echoes), rng))
-            for _ in range(echoes)
+            (int(rng.integers(1, 64)), _turned(rng.uniform(0.1, 0.8) / math.sqrt(echoes), rng)) for _ in range(echoes)
         ),
         clock_ppm=rng.uniform(-50, 50) if rng.random() < 0.1 else 0,
         offset_hz=rng.uniform(-0.4, 0.4) * plan.spacing(0),
@@ -121,9 +118,7 @@ class WindowSet:
     length: int = 0  # samples a window; 0 takes the plan's
 
     @classmethod
-    def paper(
-        cls, split: Split, plan: HopPlan | None = None, seed: int = 0, per_cell: int = 400
-    ) -> "WindowSet":
+    def paper(cls, split: Split, plan: HopPlan | None = None, seed: int = 0, per_cell: int = 400) -> "WindowSet":
         """One part of the paper's dataset (4 classes x 20 SNRs x 400), stratified 70/20/10."""
         edges = np.round(np.cumsum([0, *SPLIT_SHARES.values()]) * per_cell).astype(int).tolist()
         part = list(SPLIT_SHARES).index(split)
