@@ -155,7 +155,7 @@ documentation: |-
   Over the Air: survive the listener's noise and timing, within the link's band. Without it the attack is the paper's digital one, which works only on the very samples that it made.
   Live Source: when 0.2 s behind, pass samples on unperturbed, tag them fhadv_skipped and say so. Otherwise the block waits and skips nothing.
   Interleave: clean, noise, decoy and attacked bursts in turn, for "fhadv score".
-  The attack port describes the attack once, for SigMF Sink's metadata port.
+  The attack port describes the attack, for SigMF Sink's metadata port.
 
   Sample Rate (samples a second; 0 is the plan's) and Origin (Hz from the stream's centre to the plan's 0 Hz) matter only if the stream has no rx_rate and fhadv_origin tags. SigMF Source and SDR Source set those.
 

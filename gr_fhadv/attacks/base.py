@@ -262,7 +262,7 @@ def mean_logits(model: Model, iq: Tensor) -> Tensor:
     windows = iq.unfold(1, model.window, model.window).flatten(0, 1)
     with torch.no_grad():
         logits = torch.cat([model(part) for part in windows.split(rows_per_batch(model.window, iq.device))])
-    return logits.float().unflatten(0, (len(iq), -1)).mean(1)
+    return torch.mean(logits.float().view(len(iq), -1, logits.shape[1]), 1)
 
 
 def input_gradient(objective: Tensor, leaf: Tensor, again: bool = False) -> Tensor:

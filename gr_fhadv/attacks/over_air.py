@@ -129,7 +129,7 @@ class _Space:
 
     def longer_hops(self) -> Tensor:
         """Faint tones that begin each hop early and end it late."""
-        reach = max(self._limits.grid.window_frames // 10, 1)
+        reach = max(self._limits.grid.window_frames // 8, 1)
         near = functional.max_pool1d(self.scene.own.T[None].float(), 2 * reach + 1, 1, reach)[0].T
         tones = near * self.scene.free * (self._unit > 0) * math.sqrt(2 * self._limits.grid.width)
         features = self._rows(tones, 0 * tones)

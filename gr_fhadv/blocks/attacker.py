@@ -35,16 +35,19 @@ class _Attacking(StretchWorker):
         self._model, self._plan, self._threads = model, plan, threads
         self.settings, self.enabled = settings, True
         self._publish = self.offer("attack")
+        self._announced: StreamSettings | None = None
 
     def starting(self) -> None:
         use_threads(self._threads)
-        self._publish({"fhadv:attack": self.settings.describe(self._model)})
 
     def begin(self) -> None:
         self._attack = RetunedAttack(self.settings, self._model, self._plan, self.rate, self.origin, "the stream")
 
     def feed(self, samples: Samples, tags: list[Tag]) -> None:
         self._attack.stream.enabled, self._attack.stream.psr_db = self.enabled, self.settings.psr_db
+        if self.enabled and self._announced != self.settings:
+            self._announced = self.settings
+            self._publish({"fhadv:attack": self.settings.describe(self._model)})
         self.emit_tags(tags)
         if self.settings.interleave:
             self.emit_tags([tag(b.start, CONDITION, condition_of(b, self._plan)) for b in bursts_in(tags)])
@@ -63,7 +66,7 @@ class attacker(Block):
 
     over_air: survive a listener's noise and timing; without it the attack is the paper's digital one.
     live: pass on, tag and count what there is no time for, rather than wait.
-    The "attack" port says once what the attack is, for sigmf_sink's "metadata" port.
+    The "attack" port says what the attack is, for sigmf_sink's "metadata" port.
     """
 
     def __init__(

@@ -1,0 +1,130 @@
+import json
+import socket
+import time
+
+import numpy as np
+import psutil
+import pytest
+import zmq
+from helpers import finish, signal, start_python, valid_metadata, wait_until
+
+from gr_fhadv import FhadvError, blocks, open_recording
+from gr_fhadv.runtime.processes import reserved_ports
+
+PRELUDE = """
+    import json, sys
+    from gnuradio import blocks, gr, zeromq
+    from gr_fhadv import blocks as fhadv
+    flowgraph = gr.top_block()
+"""
+SENDER = f"""{PRELUDE}
+    source = fhadv.fh_source(seconds=float(sys.argv[2]), seed=424242)
+    flowgraph.connect(source, blocks.throttle(8, float(sys.argv[3])), fhadv.zeromq_sink(sys.argv[1]))
+    print("bound", flush=True)
+    flowgraph.run()
+"""
+RELAY = f"""{PRELUDE}
+    flowgraph.connect(fhadv.zeromq_source(sys.argv[1]), fhadv.zeromq_sink(sys.argv[2]))
+    flowgraph.run()
+"""
+RECORDER = f"""{PRELUDE}
+    source = fhadv.zeromq_source(sys.argv[1])
+    flowgraph.connect(source, blocks.throttle(8, float(sys.argv[2])), fhadv.sigmf_sink("got"))
+    print("connecting", flush=True)
+    flowgraph.run()
+    print(json.dumps([source.link.received, source.link.lost, source.link.gaps]))
+"""
+
+
+@pytest.fixture
+def ports():
+    with reserved_ports(2) as reserved:
+        yield reserved
+
+
+@pytest.fixture
+def start():
+    started = []
+    yield lambda *arguments: started.append(start_python(*arguments)) or started[-1]
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def recorded():
+    try:
+        return open_recording("got").count
+    except FhadvError:
+        return 0
+
+
+@pytest.mark.parametrize("sender_first", [True, False])
+def test_any_order_delivers_the_last_sample_even_to_a_slow_reader(sender_first, ports, start):
+    jobs = [(SENDER, ports[0], 0.3001, 1e9), (RECORDER, ports[0], 4e6)][:: 1 if sender_first else -1]
+    first = start(*jobs[0])
+    first.stdout.readline()
+    results = [finish(start(*jobs[1])), finish(first)]
+    assert [(status, errors) for status, _, errors in results] == [(0, "")] * 2
+    wanted, bursts = signal(0, 3_841_280)
+    assert np.array_equal(open_recording("got").read(), wanted)
+    assert open_recording("got").bursts == bursts
+
+
+def test_a_killed_relay_leaves_a_counted_gap_and_every_sample_in_its_place(ports, start):
+    sender, relay, recorder = start(SENDER, ports[0], 1, 5e6), start(RELAY, *ports), start(RECORDER, ports[1], 1e9)
+    wait_until(lambda: recorded() > 1e6)
+    relay.kill()
+    relay.wait()
+    assert finish(start(RELAY, *ports))[0] == finish(sender)[0] == 0
+    status, output, errors = finish(recorder)
+    received, lost, gaps = json.loads(output.splitlines()[-1])
+    assert (status, received + lost, gaps) == (0, 12_800_000, 1)
+    assert f"{lost} samples lost" in errors
+    recording, wanted = open_recording("got"), signal(0, 12_800_000)[0]
+    before, after = recording.stretches
+    assert valid_metadata("got")["captures"][1]["core:global_index"] == after.start + lost
+    assert np.array_equal(recording.read(), np.concatenate([wanted[: before.stop], wanted[after.start + lost :]]))
+
+
+def test_a_restarted_sender_is_reported(ports, start):
+    sender, recorder = start(SENDER, ports[0], 9, 2e6), start(RECORDER, ports[0], 1e9)
+    wait_until(lambda: recorded() > 1e5)
+    sender.kill()
+    sender.wait()
+    assert finish(start(SENDER, ports[0], 0.01, 1e9))[0] == 0
+    status, _, errors = finish(recorder)
+    assert (status, "the sender started again" in errors) == (0, True)
+    assert [stretch.stop - stretch.start for stretch in open_recording("got").stretches][1:] == [128_000]
+
+
+def test_a_sender_binds_loopback_and_a_stalled_peer_costs_bounded_memory(ports, start):
+    sender = start(SENDER, ports[0], 0, 1e9)
+    sender.stdout.readline()
+    process = psutil.Process(sender.pid)
+    assert [link.laddr.ip for link in process.net_connections() if link.status == "LISTEN"] == ["127.0.0.1"]
+    with zmq.Context() as context, context.socket(zmq.PULL) as idle:
+        idle.rcvhwm = 1
+        idle.connect(f"tcp://127.0.0.1:{ports[0]}")
+        idle.poll(30_000)
+        time.sleep(1.5)
+        assert process.memory_info().rss < 300e6
+
+
+@pytest.mark.parametrize("frame", [b"junk", np.ones(4096, np.complex64).tobytes()], ids=["malformed", "without tags"])
+def test_a_bad_frame_gives_a_message_not_a_hang(frame, ports, start):
+    with zmq.Context() as context, context.socket(zmq.PUSH) as peer:
+        peer.sndtimeo = 30_000
+        peer.bind(f"tcp://127.0.0.1:{ports[0]}")
+        recorder = start(RECORDER, ports[0], 1e9)
+        peer.send(frame)
+        status, _, errors = finish(recorder, 30)
+    assert status == 1
+    assert "malformed frame" in errors.splitlines()[-1]
+
+
+@pytest.mark.parametrize("kind", ["zeromq_sink", "json_sink"])
+def test_a_port_in_use_is_named(kind):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(FhadvError, match=f"{port}.*in use"):
+            getattr(blocks, kind)(port)

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+import torch
+from helpers import PLAN, WINDOW, decibels, in_chunks, signal
+
+import gr_fhadv
+from gr_fhadv.attacks import BPNTJSMA, stream_attack
+from gr_fhadv.attacks.names import OVER_AIR_PEAK
+from gr_fhadv.evaluation import OverAirSweep, Runner
+from gr_fhadv.evaluation.link import out_of_band_share
+from gr_fhadv.runtime.stock_channel import gnuradio_channel
+from gr_fhadv.attacks import StreamSettings
+
+COUNT = 14 * WINDOW + 777
+KINDS = [
+    {"method": "bpnt-jsma", "steps": 3},
+    {"method": "bpnt-jsma", "steps": 3, "over_air": True},
+    {"method": "pgd", "steps": 2, "over_air": True},
+    {"method": "mi-fgsm", "steps": 2, "over_air": True},
+    {"method": "generator"},
+    {"method": "noise"},
+    {"method": "decoy"},
+]
+
+
+@pytest.mark.parametrize("tagged", [True, False])
+@pytest.mark.parametrize("settings", KINDS, ids=str)
+def test_streams_keep_length_gaps_budget_and_band(settings, tagged, compact):
+    clean, bursts = signal(-1, COUNT, gap=0.007, payload_bytes=4, amplitude=0.3)
+    told = bursts if tagged else None
+    attack = stream_attack(compact, psr_db=-12, **settings)
+    out = in_chunks(attack, clean, [99_991, 13], told)
+    delta = out - clean
+    assert len(out) == COUNT
+    assert not out[clean == 0].any()
+    assert all(delta[burst.start : burst.stop].any() for burst in bursts)
+    for start in range(0, COUNT, WINDOW):
+        if delta[start : start + WINDOW].any():
+            assert decibels(delta[start : start + WINDOW], clean[start : start + WINDOW]) <= -12
+    if tagged:
+        assert delta[-777:].any()
+        assert np.array_equal(out, in_chunks(stream_attack(compact, psr_db=-12, **settings), clean, [COUNT], told))
+    if attack.over_air:
+        assert np.abs(delta).max() <= OVER_AIR_PEAK * 0.3 * 1.02
+        for burst in bursts:
+            assert out_of_band_share(delta[burst.start : burst.stop], PLAN.classes[burst.label].band, 12.8e6) < 0.01
+
+
+@pytest.mark.parametrize("method", ["fgsm", "generator"])
+def test_noise_alone_and_bad_samples_pass_unchanged(method, compact):
+    noise = signal(snr_db=-70)[0]
+    assert np.array_equal(in_chunks(stream_attack(compact, method), noise), noise)
+    samples, bursts = signal()
+    samples[70_000] = np.nan
+    out = in_chunks(stream_attack(compact, method), samples, bursts=bursts)
+    assert np.flatnonzero(np.isnan(out)).tolist() == [70_000]
+    assert np.abs(out[69_999]) > 0
+    assert not np.array_equal(out[:WINDOW], samples[:WINDOW])
+
+
+def test_look_ahead_is_bounded(compact):
+    attack = stream_attack(compact, "generator")
+    assert len(attack.process(*signal(count=attack.latency_samples))) == attack.chunk
+
+
+def test_over_air_works_on_rows_too(compact):
+    iq = torch.from_numpy(signal(0, 2 * WINDOW)[0])[None]
+    result = BPNTJSMA(over_air=True, steps=60)(compact, iq, [0])
+    assert result.success.all()
+    assert -10.5 < result.psr_db <= -10
+
+
+def test_a_generator_serves_only_its_own_model(compact):
+    other = gr_fhadv.load_model("compact-hardened")
+    with pytest.raises(gr_fhadv.FhadvError, match="no generator ships"):
+        stream_attack(other, "generator")
+    other.name = "compact"
+    with pytest.raises(gr_fhadv.FhadvError, match="another model"):
+        stream_attack(other, "generator")
+
+
+def test_evasion_survives_gnu_radios_channel_and_spares_the_link(compact):
+    sweep = OverAirSweep([compact], [StreamSettings("generator")], bursts=2, trials=1, seed=77, air=gnuradio_channel)
+    rows = {row["attack"]: row for row in sweep.run(Runner()) if row["class"] == "all"}
+    assert rows["generator"]["wrong"] >= 0.8
+    assert rows["none"]["wrong"] == rows["noise"]["wrong"] == 0
+    assert 0.4 < rows["generator"]["ebn0_loss_db"] <= 0.7
+    assert rows["decoy"]["ebn0_loss_db"] == pytest.approx(0.41, abs=0.03)
+    assert all(abs(rows[name]["psr_db"] + 10) < 0.2 for name in ("noise", "decoy", "generator"))
+    assert all(row["ber"] == 0 and not row["bursts_lost"] for row in rows.values())
