@@ -35,6 +35,6 @@ templates:
     )
 
 documentation: |-
-  For a Qt vector sink: ten times a second, the mean probability (0 to 1) of each class over the verdicts since. A window without a signal counts as 0 for all.
+  For Qt's vector or number sink: ten times a second, the mean probability (0 to 1) of each class over the verdicts since. A window without a signal counts as 0 for all.
 
 file_format: 1

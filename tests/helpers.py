@@ -123,21 +123,25 @@ def vector_source(samples, tags=()):
     return blocks.vector_source_c(samples, False, 1, made)
 
 
+def _chunked(chain, chunk):
+    if not chunk:
+        return chain
+    cutter = blocks.copy(8)
+    cutter.set_max_noutput_items(chunk)
+    return chain[0], cutter, *chain[1:]
+
+
 def stream_through(*chain, chunk=None):
     """The samples, and the (offset, key, value) tags, that come out of a chain of blocks."""
     flowgraph, sink = gr.top_block(), blocks.vector_sink_c()
-    if chunk:
-        chain[0].set_max_noutput_items(chunk)
-    flowgraph.connect(*chain, sink)
+    flowgraph.connect(*_chunked(chain, chunk), sink)
     runtime.run(flowgraph)
     return np.array(sink.data(), np.complex64), [(t.offset, str(t.key), from_pmt(t.value)) for t in sink.tags()]
 
 
 def messages_from(*chain, port, chunk=None):
     flowgraph, store = gr.top_block(), blocks.message_debug()
-    if chunk:
-        chain[0].set_max_noutput_items(chunk)
-    flowgraph.connect(*chain)
+    flowgraph.connect(*_chunked(chain, chunk))
     flowgraph.msg_connect(chain[-1], port, store, "store")
     runtime.run(flowgraph)
     return [from_pmt(store.get_message(number)) for number in range(store.num_messages())]

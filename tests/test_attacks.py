@@ -120,6 +120,7 @@ def test_pgd_succeeds_as_often_as_foolbox():
 @pytest.mark.parametrize("kind", ATTACKS.values())
 @given(st.floats(-60, 0), st.sampled_from([None, 0.001, 0.3]), st.sampled_from([1e-8, 1, 1e6]), st.sampled_from([None, 0.1]))
 def test_no_attack_passes_its_budget_or_touches_its_input(kind, psr_db, epsilon, gain, share):
+    NET.zero_grad()
     iq, labels = small_batch(6)
     iq[0], iq[1, 1:], epsilon = 0, 0, None if kind is NTJSMA else epsilon
     iq *= gain
@@ -143,7 +144,7 @@ def test_targeted_attacks_reach_their_target(kind):
     targets = NET(split(iq)).argsort(1)[:, -3]
     with torch.inference_mode():
         result = kind(psr_db=-8)(NET, split(iq).numpy(), labels.tolist(), targets=targets)
-    assert torch.equal(result.success, NET(result.iq).argmax(1) == targets)
+    assert torch.equal(result.success, NET(result.iq.clone()).argmax(1) == targets)
     assert result.success.float().mean() >= (0.5 if kind is FGSM else 0.9)
 
 

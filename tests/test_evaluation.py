@@ -124,7 +124,7 @@ def test_score_through_a_simulated_radio():
     samples[4 * period : 5 * period] = 0
     air = gnuradio_channel(samples[period // 2 :], Channel(snr_db=10, offset_hz=48e3, clock_ppm=20, phase=1), 3)
     parts = whole(Converter(PLAN.sample_rate, 4e6, -1.6e6), air).view(np.float32) * 400
-    parts[-200_000:] = parts[-200_000:].clip(-350, 350)
+    parts[-450_000:] = parts[-450_000:].clip(-350, 350)
     write_pair("rx", parts.astype("<i2"), {"core:datatype": "ci16_le", "core:sample_rate": 4e6})
     rows = {row["condition"]: row for row in fhadv_json("score", "rx", "--sent", "sent", "--origin", -1.6e6)}
     assert {name: (row["bursts"], row["bursts_lost"]) for name, row in rows.items()} == {

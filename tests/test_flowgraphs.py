@@ -42,7 +42,7 @@ def test_replay_and_record_make_a_true_copy(scripts):
     with (
         reserved_ports(1) as (port,),
         FlowgraphProcess(scripts["replay"], [{"path": "x", "address": port}]) as replay,
-        FlowgraphProcess(scripts["record"], [{"source": port, "record": "y"}]) as record,
+        FlowgraphProcess(scripts["record"], [{"source": port, "path": "y"}]) as record,
     ):
         wait_for([replay, record])
     original, copy = open_recording("x"), open_recording("y")

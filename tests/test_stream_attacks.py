@@ -11,7 +11,7 @@ from gr_fhadv.evaluation.link import out_of_band_share
 from gr_fhadv.runtime.stock_channel import gnuradio_channel
 from gr_fhadv.attacks import StreamSettings
 
-COUNT = 14 * WINDOW + 777
+COUNT = 13 * WINDOW + 3777
 KINDS = [
     {"method": "bpnt-jsma", "steps": 3},
     {"method": "bpnt-jsma", "steps": 3, "over_air": True},
@@ -38,7 +38,7 @@ def test_streams_keep_length_gaps_budget_and_band(settings, tagged, compact):
         if delta[start : start + WINDOW].any():
             assert decibels(delta[start : start + WINDOW], clean[start : start + WINDOW]) <= -12
     if tagged:
-        assert delta[-777:].any()
+        assert delta[-3777:].any()
         assert np.array_equal(out, in_chunks(stream_attack(compact, psr_db=-12, **settings), clean, [COUNT], told))
     if attack.over_air:
         assert np.abs(delta).max() <= OVER_AIR_PEAK * 0.3 * 1.02

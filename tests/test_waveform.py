@@ -48,7 +48,7 @@ def test_burst_format_is_fixed():
     channels = burst_format.channels(2, header)
     carrier = np.exp(2j * np.pi * np.repeat(PLAN.centres(2)[channels], 12800) * np.arange(len(samples)) / 12.8e6)
     bits = np.packbits((samples / carrier).real[640::1280] < 0)
-    assert hashlib.sha256(bits.tobytes() + channels.astype("u1").tobytes()).hexdigest()[:16] == "GOLDEN"
+    assert hashlib.sha256(bits.tobytes() + channels.astype("u1").tobytes()).hexdigest()[:16] == "01ac3a84a466104d"
 
 
 def test_seed_and_key_change_the_samples():

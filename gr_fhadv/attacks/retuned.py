@@ -24,12 +24,12 @@ class RetunedAttack:
     ) -> None:
         in_the_air = settings.in_the_air
         own_rate = plan.sample_rate if in_the_air else model.sample_rate or rate
-        check_bands_fit(plan if in_the_air else model.plan, rate, origin, subject)
         self._there, self._back = Converter(rate, own_rate, -origin), Converter(own_rate, rate, origin)
         self._direct = self._there.ratio == 1 and not origin
         if self._there.ratio != 1:
             settings = replace(settings, margin=max(settings.margin, _RESAMPLING_MARGIN))
         self.stream = settings.open(model, plan)
+        check_bands_fit(plan if in_the_air else model.plan, rate, origin, subject)
         self.latency = self.stream.latency_samples / own_rate
         self._original, self._converted = SampleBuffer(), SampleBuffer()
         self._attacked = self._sent = 0

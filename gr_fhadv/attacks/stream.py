@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.limiter import block_power
 from gr_fhadv.compute import rows_per_batch
 from gr_fhadv.models.adapter import evaluating
 from gr_fhadv.models.base import Model, shares_classes
-from gr_fhadv.models.classifier import NO_SIGNAL, judge
+from gr_fhadv.models.classifier import NO_SIGNAL, StreamClassifier
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst, BurstIndex, SampleBuffer, join
@@ -89,10 +90,16 @@ class DigitalStream(StreamAttack):
         span = model.presence_span
         self.chunk = self.latency_samples = 3 * rows_per_batch(span, model.device) * span
 
+    def _models_own_labels(self, samples: Samples, windows: int) -> NDArray[np.int64]:
+        classifier, labels = StreamClassifier(self.model), np.full(windows, NO_SIGNAL)
+        for number, verdict in enumerate(classifier.process(samples) + classifier.flush()):
+            labels[number] = NO_SIGNAL if verdict.label is None else verdict.label
+        return labels
+
     def perturbed(self, start: int) -> Samples:
-        window, span = self.model.window, self.model.presence_span
+        window = self.model.window
         count = min(self.chunk, self.input.stop - start)
-        samples = self.input.read(start, start + math.ceil(count / span) * span)
+        samples = self.input.read(start, start + math.ceil(count / window) * window)
         if not self.enabled:
             return samples[:count]
         iq = torch.from_numpy(samples).view(-1, window)
@@ -110,7 +117,7 @@ class DigitalStream(StreamAttack):
         own_power = block_power(iq).numpy()
         guessed = (unknown & (own_power > 0)) if self._truth_applies else np.ones_like(unknown)
         if guessed.any():
-            labels[guessed] = judge(self.model, iq.view(-1, span))[0].numpy()[guessed]
+            labels[guessed] = self._models_own_labels(samples[:count], len(iq))[guessed]
         inside.reshape(-1, window)[unknown] = samples.reshape(-1, window)[unknown] != 0
         power[unknown] = math.nan
         rows = np.flatnonzero((labels != NO_SIGNAL) & np.isfinite(own_power) & (own_power > 0))
