@@ -1,13 +1,21 @@
 """Choosing a device, and keeping this process's arithmetic fast."""
 
 import ctypes
+import os
 import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TypeVar
 
 import torch
 
 from gr_fhadv.errors import FhadvError, require
 
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+_setting_threads = threading.Lock()
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # glibc's malloc.h
 
 
@@ -28,6 +36,32 @@ def pick_device(name: str | torch.device) -> torch.device:
 def rows_per_batch(window: int, device: torch.device) -> int:
     """A CPU is fastest on a batch that stays in its cache; a GPU needs a large one."""
     return max((1 << (19 if device.type == "cpu" else 23)) // window, 1)
+
+
+def use_threads(count: int) -> None:
+    """Set torch's threads for the calling thread alone; 0 takes the process's default."""
+    with _setting_threads:
+        default = torch.get_num_threads()
+        if count:
+            torch.set_num_threads(count)
+            # That also changed what new threads start with, so let a throw-away thread change it back.
+            restorer = threading.Thread(target=torch.set_num_threads, args=(default,))
+            restorer.start()
+            restorer.join()
+
+
+@cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(workers, "fhadv", use_threads, (1,))
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+
+
+def across_cores(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    """One part a core. On our small tensors that beats spreading each operation over all cores."""
+    workers = torch.get_num_threads()
+    return list((_pool(workers).map if min(workers, len(parts)) > 1 else map)(work, parts))
 
 
 @cache

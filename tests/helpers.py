@@ -96,7 +96,9 @@ def windows(snr_db, per_class, varied=False):
 
 
 def decibels(added, reference):
-    return 10 * np.log10(np.sum(np.abs(added) ** 2, dtype=np.float64) / np.sum(np.abs(reference) ** 2, dtype=np.float64))
+    return 10 * np.log10(
+        np.sum(np.abs(added) ** 2, dtype=np.float64) / np.sum(np.abs(reference) ** 2, dtype=np.float64)
+    )
 
 
 class RadioMLNet(nn.Module):

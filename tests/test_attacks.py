@@ -92,7 +92,10 @@ def test_nt_jsma_moves_the_best_pair():
 
 PEERS = [
     (FGSM(epsilon=0.02), foolbox.attacks.LinfFastGradientAttack()),
-    (IFGSM(epsilon=0.02, step=0.004, steps=7, early_stop=False), foolbox.attacks.LinfBasicIterativeAttack(abs_stepsize=0.004, steps=7)),
+    (
+        IFGSM(epsilon=0.02, step=0.004, steps=7, early_stop=False),
+        foolbox.attacks.LinfBasicIterativeAttack(abs_stepsize=0.004, steps=7),
+    ),
     (
         MIFGSM(epsilon=0.02, step=0.004, steps=7, early_stop=False),
         foolbox.attacks.LinfMomentumIterativeFastGradientMethod(abs_stepsize=0.004, steps=7),
@@ -118,7 +121,12 @@ def test_pgd_succeeds_as_often_as_foolbox():
 
 
 @pytest.mark.parametrize("kind", ATTACKS.values())
-@given(st.floats(-60, 0), st.sampled_from([None, 0.001, 0.3]), st.sampled_from([1e-8, 1, 1e6]), st.sampled_from([None, 0.1]))
+@given(
+    st.floats(-60, 0),
+    st.sampled_from([None, 0.001, 0.3]),
+    st.sampled_from([1e-8, 1, 1e6]),
+    st.sampled_from([None, 0.1]),
+)
 def test_no_attack_passes_its_budget_or_touches_its_input(kind, psr_db, epsilon, gain, share):
     NET.zero_grad()
     iq, labels = small_batch(6)

@@ -31,8 +31,8 @@ import gr_fhadv
 from gr_fhadv import FhadvError, runtime
 from gr_fhadv import blocks as ours
 from gr_fhadv.attacks import stream_attack
-from gr_fhadv.blocks.radio import Outgoing, radio_origin
 from gr_fhadv.blocks.base import Block
+from gr_fhadv.blocks.radio import Outgoing, radio_origin
 from gr_fhadv.blocks.tags import burst_tags
 from gr_fhadv.models import StreamClassifier
 from gr_fhadv.runtime.processes import reserved_ports
@@ -97,7 +97,9 @@ def test_classifier_equals_the_library(own_model, compact, count, chunk):
 
 def test_classifier_starts_afresh_at_a_gap_and_says_null_for_silence():
     samples = np.concatenate([signal(0, 100_000)[0], signal(3, WINDOW)[0], np.zeros(WINDOW, np.complex64)])
-    got = messages_from(vector_source(samples, [(100_000, "fhadv_gap", {"lost": 5})]), ours.classifier(), port="verdicts")
+    got = messages_from(
+        vector_source(samples, [(100_000, "fhadv_gap", {"lost": 5})]), ours.classifier(), port="verdicts"
+    )
     assert [(v["sample_start"], v["label"]) for v in got] == [(0, 0), (100_000, 3), (165_536, None)]
 
 
@@ -119,7 +121,9 @@ def test_bytes_go_in_and_come_out():
 def test_replay_at_another_rate_gives_the_commands_results():
     fhadv("generate", "x", "--class", 3, "--bursts", 1, "--snr", 0, "--rate", 4e6, "--origin", -1.6e6)
     verdicts = messages_from(ours.sigmf_source("x"), ours.classifier(), port="verdicts")
-    assert [(v["sample_start"], v["label"]) for v in verdicts] == [(v["sample_start"], 3) for v in fhadv_json("classify", "x")]
+    assert [(v["sample_start"], v["label"]) for v in verdicts] == [
+        (v["sample_start"], 3) for v in fhadv_json("classify", "x")
+    ]
     (packet,) = messages_from(ours.sigmf_source("x"), ours.fh_receiver(), port="packets")
     assert packet | {"payload": packet["payload"].hex()} == fhadv_json("receive", "x")[0]
     fhadv("attack", "x", "y", "--method", "generator")
@@ -242,7 +246,9 @@ def to_radio(rate, peak=3.0):
 
 def test_what_goes_to_a_radio_is_tuned_tagged_and_never_clipped():
     assert [radio_origin(PLAN, rate) for rate in (4e6, 8e6, 10e6)] == [-1.6e6, -1.6e6, 2e5]
-    out, tags = stream_through(ours.fh_source(1, seconds=0.06, gap=0.006), ours.attacker(method="noise", psr_db=9), to_radio(4e6))
+    out, tags = stream_through(
+        ours.fh_source(1, seconds=0.06, gap=0.006), ours.attacker(method="noise", psr_db=9), to_radio(4e6)
+    )
     assert 0.4 < np.abs(out).max() < 1
     assert tags == [(0, "tx_sob", True), (215_999, "tx_eob", True)]
     write_pair("x", out, {"core:sample_rate": 4e6})

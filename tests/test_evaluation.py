@@ -35,7 +35,14 @@ def test_metrics_on_a_worked_example():
         "timed_out": [False, True, False, False],
         **{name: [1] * 4 for name in ("ssim", "changed", "power_known")},
     }
-    wanted = {"asr": 0.5, "asr_among_right": 1 / 3, "acac": 0.7, "actc": 0.2, "acac_over_all": 0.35, "actc_over_all": 0.1}
+    wanted = {
+        "asr": 0.5,
+        "asr_among_right": 1 / 3,
+        "acac": 0.7,
+        "actc": 0.2,
+        "acac_over_all": 0.35,
+        "actc_over_all": 0.1,
+    }
     wanted |= {"atc_seconds": 2, "psr_db": -10, "timeouts": 1, "no_signal": 1}
     assert {key: digital.summarise(facts, None)[key] for key in wanted} == pytest.approx(wanted)
 
@@ -76,14 +83,18 @@ def test_evaluate_writes_its_files_measures_transfer_and_resumes(monkeypatch):
 
 
 def test_a_users_model_works_in_every_command_and_block():
-    Path("=my<i>net.py").write_text(f"import sys\nsys.path.append({str(ROOT / 'tests')!r})\nfrom helpers import RadioMLNet as build\n")
+    Path("=my<i>net.py").write_text(
+        f"import sys\nsys.path.append({str(ROOT / 'tests')!r})\nfrom helpers import RadioMLNet as build\n"
+    )
     model = ["--model", "=my<i>net.py:build"]
     symbols = np.random.default_rng(0).integers(4, size=1024)
     write_pair("x", np.repeat(1j**symbols, 16).astype(np.complex64), {"core:sample_rate": 2e6})
     verdicts = fhadv_json("classify", "x", *model)
     assert (len(verdicts), verdicts[1]["sample_start"], len(verdicts[0]["probabilities"])) == (64, 256, 11)
     before = [verdict["label"] for verdict in verdicts]
-    assert [v["label"] for v in messages_from(blocks.sigmf_source("x"), blocks.classifier(model[1]), port="verdicts")] == before
+    assert [
+        v["label"] for v in messages_from(blocks.sigmf_source("x"), blocks.classifier(model[1]), port="verdicts")
+    ] == before
     fhadv("attack", "x", "y", *model)
     after = labels_of("y", *model)
     assert None not in before + after
@@ -111,7 +122,9 @@ def test_reproduce_puts_our_figures_beside_the_papers(monkeypatch):
 
 def test_the_hardened_model_resists_an_attack_made_for_it(compact):
     batch, attack = windows(10, 2), BPNTJSMA(psr_db=-13, steps=30)
-    plain, hardened = (attack(model, batch.iq, batch.labels) for model in (compact, gr_fhadv.load_model("compact-hardened")))
+    plain, hardened = (
+        attack(model, batch.iq, batch.labels) for model in (compact, gr_fhadv.load_model("compact-hardened"))
+    )
     assert hardened.success.sum() <= plain.success.sum() / 2
 
 

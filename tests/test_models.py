@@ -90,7 +90,16 @@ def test_no_signal_is_never_a_class(compact):
     coloured = torch.fft.ifft(torch.fft.fft(noise) * (time < 9000))
     bad = windows(10, 1).iq
     bad[:2, 5], bad[2:, 9] = math.nan, math.inf
-    for iq in (noise, tones, tones + noise, tones * (time > 20000) + 0.1 * noise, coloured, 0 * noise, 0 * noise + 1, bad):
+    for iq in (
+        noise,
+        tones,
+        tones + noise,
+        tones * (time > 20000) + 0.1 * noise,
+        coloured,
+        0 * noise,
+        0 * noise + 1,
+        bad,
+    ):
         labels, probabilities = judge(compact, iq)
         assert (labels == NO_SIGNAL).all()
         assert (probabilities == 0.25).all()

@@ -39,7 +39,10 @@ def test_names_with_dots_and_spaces(ending):
 def test_headers_trailer_offset_channel_and_dataset():
     frames = np.stack([SAMPLES * 0, SAMPLES], 1)
     fields = {"core:num_channels": 2, "core:offset": 1000, "core:trailing_bytes": 17, "core:dataset": "raw file.bin"}
-    captures = [{"core:sample_start": 1000, "core:header_bytes": 3}, {"core:sample_start": 1003, "core:header_bytes": 5}]
+    captures = [
+        {"core:sample_start": 1000, "core:header_bytes": 3},
+        {"core:sample_start": 1003, "core:header_bytes": 5},
+    ]
     write_pair("x", b"", fields, captures, [{"core:sample_start": 1001, "core:sample_count": 2, "fhadv:class": 3}])
     Path("raw file.bin").write_bytes(b"abc" + frames[:3].tobytes() + b"defgh" + frames[3:].tobytes() + bytes(17))
     recording = open_recording("x", channel=1)
@@ -146,7 +149,22 @@ def test_oversized_or_broken_metadata_is_refused():
 @pytest.mark.parametrize(("rate", "origin"), [(4e6, -1.6e6), (20e6, 0), (12.8e6, -3e6)])
 def test_other_rates_and_tunings_give_the_same_verdicts(rate, origin):
     fhadv("generate", "native", "--class", "all", "--bursts", 2, "--snr", 5)
-    fhadv("generate", "ours", "--class", "all", "--bursts", 2, "--snr", 5, "--rate", rate, "--origin", origin, "--datatype", "ci16_le")
+    fhadv(
+        "generate",
+        "ours",
+        "--class",
+        "all",
+        "--bursts",
+        2,
+        "--snr",
+        5,
+        "--rate",
+        rate,
+        "--origin",
+        origin,
+        "--datatype",
+        "ci16_le",
+    )
     in_chunks(Converter(12.8e6, rate, origin), open_recording("native").read()).tofile("raw.cf32")
     foreign = ["raw.cf32", "--rate", rate, "--datatype", "cf32_le", "--origin", origin]
     wanted = labels_of("native")

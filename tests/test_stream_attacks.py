@@ -4,12 +4,11 @@ import torch
 from helpers import PLAN, WINDOW, decibels, in_chunks, signal
 
 import gr_fhadv
-from gr_fhadv.attacks import BPNTJSMA, stream_attack
+from gr_fhadv.attacks import BPNTJSMA, StreamSettings, stream_attack
 from gr_fhadv.attacks.names import OVER_AIR_PEAK
 from gr_fhadv.evaluation import OverAirSweep, Runner
 from gr_fhadv.evaluation.link import out_of_band_share
 from gr_fhadv.runtime.stock_channel import gnuradio_channel
-from gr_fhadv.attacks import StreamSettings
 
 COUNT = 13 * WINDOW + 3777
 KINDS = [

@@ -55,7 +55,20 @@ def test_a_users_plan_works_from_training_on_two_ranks_to_attack_and_report(plan
     fhadv("attack", "x", "y", "--model", "own.safetensors", "--method", "generator", "--generator", "g.safetensors")
     assert [packet["crc_ok"] for packet in fhadv_json("receive", "y")] == [True, True]
     assert fhadv_json("info", "y")[0]["attack"]["method"] == "generator"
-    fhadv("evaluate", "--model", "own.safetensors", "--over-air", "--method", "none", "--snr", 10, "--bursts", 1, "--out", "e")
+    fhadv(
+        "evaluate",
+        "--model",
+        "own.safetensors",
+        "--over-air",
+        "--method",
+        "none",
+        "--snr",
+        10,
+        "--bursts",
+        1,
+        "--out",
+        "e",
+    )
     assert "=low &lt;b&gt;" in Path("e/report.html").read_text()
     assert "is the input" in refusal("train", "own.safetensors", "--from", "own.safetensors", "--force")
 
@@ -78,7 +91,9 @@ def test_a_resumed_run_equals_an_unbroken_one(plan):
     with pytest.raises(KeyboardInterrupt):
         train_classifier(new_model("compact", plan), data, recipe, checkpoint=Path("c"), progress=crash)
     steps = []
-    resumed = train_classifier(new_model("compact", plan), data, recipe, checkpoint=Path("c"), progress=lambda *p: steps.append(p[0]))
+    resumed = train_classifier(
+        new_model("compact", plan), data, recipe, checkpoint=Path("c"), progress=lambda *p: steps.append(p[0])
+    )
     assert steps == [5, 6]
     assert resumed.fingerprint() == train_classifier(new_model("compact", plan), data, recipe).fingerprint()
     with pytest.raises(gr_fhadv.FhadvError, match="other settings"):
@@ -101,7 +116,20 @@ def test_the_papers_schedule_halves_after_five_evaluations_and_stops_early():
 def test_captures_split_so_that_nothing_leaks(files, bursts, how, plan):
     for label in (0, 1):
         for seed in range(files):
-            fhadv("generate", f"c/{label}-{seed}", "--plan", "plan.toml", "--class", label, "--bursts", bursts, "--snr", 9, "--seed", seed)
+            fhadv(
+                "generate",
+                f"c/{label}-{seed}",
+                "--plan",
+                "plan.toml",
+                "--class",
+                label,
+                "--bursts",
+                bursts,
+                "--snr",
+                9,
+                "--seed",
+                seed,
+            )
     data = capture_data(open_recordings("c") + open_recordings("c/0-0"), new_model("compact", plan))
     train, held = ([part[index] for index in range(len(part))] for part in (data.train, data.validation))
     assert how in data.description
@@ -111,7 +139,20 @@ def test_captures_split_so_that_nothing_leaks(files, bursts, how, plan):
 
 def test_adversarial_fine_tuning_on_captures(compact):
     fhadv("generate", "x", "--class", "all", "--snr", 9)
-    fhadv("train", "tuned.safetensors", "x", "--from", "compact", "--adversarial", "--epochs", 1, "--epoch-windows", 8, "--batch", 8)
+    fhadv(
+        "train",
+        "tuned.safetensors",
+        "x",
+        "--from",
+        "compact",
+        "--adversarial",
+        "--epochs",
+        1,
+        "--epoch-windows",
+        8,
+        "--batch",
+        8,
+    )
     tuned = gr_fhadv.load_model("tuned.safetensors")
     assert tuned.fingerprint() != compact.fingerprint()
     assert (tuned.info["adversarial"], "windows of captures" in tuned.info["data"]) == (True, True)

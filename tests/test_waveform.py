@@ -30,7 +30,9 @@ def test_samples_do_not_depend_on_chunking(sizes):
     assert found == bursts
 
 
-@pytest.mark.parametrize(("label", "hop", "lower"), [(0, 25600, 0), (1, 25600, 1.6e6), (2, 12800, 0), (3, 12800, 1.6e6)])
+@pytest.mark.parametrize(
+    ("label", "hop", "lower"), [(0, 25600, 0), (1, 25600, 1.6e6), (2, 12800, 0), (3, 12800, 1.6e6)]
+)
 def test_each_hop_stays_in_its_channel(label, hop, lower):
     samples, sent = Transmitter(label, seed=FRESH).read_some(1 << 20)
     power = np.abs(np.fft.fft(samples.reshape(-1, hop))) ** 2

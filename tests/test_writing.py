@@ -49,7 +49,9 @@ def test_nothing_is_overwritten_without_force_and_the_input_never():
 
 
 def test_attack_keeps_rate_length_and_foreign_metadata():
-    fhadv("generate", "a", "--class", 1, "--snr", 10, "--rate", 4e6, "--origin", -1.6e6, "--datatype", "ci16_le", *SHORT)
+    fhadv(
+        "generate", "a", "--class", 1, "--snr", 10, "--rate", 4e6, "--origin", -1.6e6, "--datatype", "ci16_le", *SHORT
+    )
     fields = {"core:datatype": "ci16_le", "core:sample_rate": 4e6, "core:offset": 50, "core:sha512": "0" * 128}
     note = {"core:sample_start": 60, "core:sample_count": 5, "core:label": "mine", "lab:seat": 4}
     capture = {"core:sample_start": 50, "core:frequency": 9e8, "core:datetime": 17}
@@ -88,7 +90,10 @@ def test_a_raw_file_gets_metadata_beside_it():
 
 @pytest.mark.parametrize(
     "table",
-    ["file,class,start,count\na,1,0,5\na.sigmf-meta,2,5,\n", '\ufeffMy labels\r\n\r\nClass; File ;Start;Count\r\n1;"a";0;5.0\r\n;;;\r\n2;a;5;\r\n'],
+    [
+        "file,class,start,count\na,1,0,5\na.sigmf-meta,2,5,\n",
+        '\ufeffMy labels\r\n\r\nClass; File ;Start;Count\r\n1;"a";0;5.0\r\n;;;\r\n2;a;5;\r\n',
+    ],
 )
 def test_labels_from_a_table(table):
     write_pair("a", np.zeros(9, np.complex64))
@@ -97,7 +102,9 @@ def test_labels_from_a_table(table):
     assert [(b.start, b.count, b.label) for b in open_recording("a").bursts] == [(0, 5, 1), (5, 4, 2)]
 
 
-@pytest.mark.parametrize(("row", "cause"), [("b,1,1.000", "row 3"), ("b,1,99", "has 9 samples"), ("c,1,0", "no recording")])
+@pytest.mark.parametrize(
+    ("row", "cause"), [("b,1,1.000", "row 3"), ("b,1,99", "has 9 samples"), ("c,1,0", "no recording")]
+)
 def test_one_bad_row_changes_no_file(row, cause):
     for name in "ab":
         write_pair(name, np.zeros(9, np.complex64))

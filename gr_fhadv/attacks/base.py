@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from gr_fhadv.attacks.names import DEFAULT_PSR_DB
-from gr_fhadv.compute import keep_freed_memory, rows_per_batch
+from gr_fhadv.compute import across_cores, keep_freed_memory, rows_per_batch
 from gr_fhadv.errors import require
 from gr_fhadv.models.adapter import as_model, evaluating
 from gr_fhadv.models.base import Model
@@ -193,8 +193,8 @@ class Attack:
 def _energy(features: Tensor) -> Tensor:
     """[rows, features] to float64 [rows]. Short partial sums keep float32's error near one rounding."""
     pieces = math.gcd(features.shape[1], 512)
-    partial = torch.linalg.vector_norm(features.view(len(features), pieces, -1), dim=2)
-    return torch.sum(partial.double().square(), 1)
+    norms = torch.linalg.vector_norm(features.view(len(features), pieces, -1), dim=2)
+    return torch.sum(norms.double().square(), 1)
 
 
 def _features(iq: Tensor) -> Tensor:
@@ -327,8 +327,10 @@ class _Search:
         for number in range(cap + 1):
             if not len(active):
                 break
-            batches = active.tensor_split(math.ceil(len(active) / size))
-            active = torch.cat([self._advance(rows, number, number == cap) for rows in batches])
+            cores = min(job.model.cores, len(active))
+            batches = active.tensor_split(cores * math.ceil(len(active) / size / cores))
+            advance = partial(self._advance, number=number, last=number == cap)
+            active = torch.cat(across_cores(advance, batches) if cores > 1 else list(map(advance, batches)))
         iq = torch.view_as_complex((self.clean + self.delta).unflatten(1, (-1, 2)))
         return job.result(iq, self.logits, self.spent, self.steps, self.steps == cap)
 
@@ -365,13 +367,11 @@ class _Search:
                 scores = self._logits(leaf + size * self._noise)
             return gradient(goal.margin(scores, attack.soft_margin).sum(), again=False)
 
-        memory = {name: values[rows] for name, values in self.memory.items()}
+        memory = {name: values[rows] for name, values in self.memory.items()} if number else {}
         step = Step(number, delta, self.epsilon[rows], self.stride[rows], logits, goal, gradient, slope, memory)
         proposal = attack.propose(step)
         for name, values in memory.items():
-            if name not in self.memory:
-                self.memory[name] = values.new_zeros(len(self.delta), *values.shape[1:])
-            self.memory[name][rows] = values
+            self.memory.setdefault(name, values.new_empty(len(self.delta), *values.shape[1:]))[rows] = values
         if not going.all():
             rows, proposal = rows[going], proposal[going]
         rows = self._accept(rows, proposal)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gr_fhadv.blocks.failure import fail
 from gr_fhadv.blocks.tags import Tag, to_pmt
 
-BUFFER = 1 << 19  # samples; GNU Radio's default would spend most of the time on calls into Python
+BUFFER = 1 << 20  # samples; GNU Radio's default would spend most of the time on calls into Python
 DONE = -1
 _alive: list["Worker"] = []
 
@@ -182,6 +182,10 @@ class Block(gr.hier_block2):
         for port in outputs:
             self.message_port_register_hier_out(port)
             self.msg_connect(worker, port, self, port)
+
+    def discard(self) -> None:
+        """Instead of a worker, for a sink that was told to write nowhere."""
+        self.connect(self, blocks.null_sink(np.dtype(self._takes).itemsize))
 
     def listen(self, port: str, worker: Worker) -> None:
         self.message_port_register_hier_in(port)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from gr_fhadv.blocks.base import Block
-from gr_fhadv.blocks.stretches import StretchWorker, use_threads
+from gr_fhadv.blocks.stretches import StretchWorker
 from gr_fhadv.blocks.tags import Tag, from_pmt
+from gr_fhadv.compute import use_threads
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import StreamClassifier, Verdict
 from gr_fhadv.models.store import load_model

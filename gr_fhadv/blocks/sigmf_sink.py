@@ -113,19 +113,17 @@ class _Scribe(Salvageable):
 
 
 class _Recording(Worker):
-    def __init__(self, scribe: _Scribe | None) -> None:
+    def __init__(self, scribe: _Scribe) -> None:
         Worker.__init__(self, "sigmf_sink", np.complex64)
         self._scribe = scribe
 
     def take(self, items: NDArray[Any], start: int, tags: list[Tag]) -> None:
-        if self._scribe:
-            self._scribe.write(items, tags)
+        self._scribe.write(items, tags)
 
     def stopping(self) -> None:
-        if self._scribe:
-            self._scribe.salvage()
-            if clipped := self._scribe.writer.clipped:
-                tell(f"sigmf_sink: {clipped} values were clipped; lower the level or record cf32_le")
+        self._scribe.salvage()
+        if clipped := self._scribe.writer.clipped:
+            tell(f"sigmf_sink: {clipped} values were clipped; lower the level or record cf32_le")
 
 
 class _Noting(Worker):
@@ -168,7 +166,10 @@ class sigmf_sink(Block):
             opener = partial(RecordingWriter, path, rate, datatype, fields=fields, force=force)
             scribe = _Scribe(lambda: opener(inputs=files_being_replayed()), hop_plan, frequency, origin)
         Block.__init__(self, "sigmf_sink", np.complex64)
-        self.install(_Recording(scribe))
+        if scribe:
+            self.install(_Recording(scribe))
+        else:
+            self.discard()
         ports = {"verdicts": _Scribe.add_verdict, "metadata": _Scribe.add_fields}
         self._noting = {port: _Noting(scribe, port, note) for port, note in ports.items()}
         for port, worker in self._noting.items():

@@ -85,11 +85,3 @@ class StretchWorker(Worker):
     def stopping(self) -> None:
         if self.skipped > self._told:
             self._report()
-
-
-def use_threads(threads: int) -> None:
-    """Torch's setting does not reach a block's thread from the main one. 0 leaves it as it is."""
-    import torch
-
-    if threads:
-        torch.set_num_threads(threads)

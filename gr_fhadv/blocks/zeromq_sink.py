@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import psutil
-from gnuradio import blocks, zeromq
+from gnuradio import zeromq
 from numpy.typing import NDArray
 
 from gr_fhadv.blocks import tags as keys
@@ -73,24 +73,26 @@ class _Stamping(Worker):
     def may_leave(self) -> bool:
         """A sender that exits loses whatever is still queued, so wait until the queues stay empty."""
         time.sleep(0.02)
-        busy = self._port and (self._sink.nitems_read(0) < self.sent or _unsent_bytes(self._port))
+        busy = self._sink.nitems_read(0) < self.sent or _unsent_bytes(self._port)
         self._quiet = 0 if busy else self._quiet + 1
-        return not self._port or self._quiet >= _QUIET_CHECKS
+        return self._quiet >= _QUIET_CHECKS
 
 
 class zeromq_sink(Block):
     """Binds `address` (a bare port means loopback) and waits while nobody reads. None sends nowhere."""
 
     def __init__(self, address: str | int | None = 5555) -> None:
-        sink, port = blocks.null_sink(8), 0
-        if address is not None:
-            endpoint, port = tcp_address(address)
-            with opening(endpoint):
-                sink = zeromq.push_sink(8, 1, endpoint, POLL_MS, True, HIGH_WATER_MARK)
         Block.__init__(self, "zeromq_sink", np.complex64)
+        self._stamping = None
+        if address is None:
+            self.discard()
+            return
+        endpoint, port = tcp_address(address)
+        with opening(endpoint):
+            sink = zeromq.push_sink(8, 1, endpoint, POLL_MS, True, HIGH_WATER_MARK)
         self._stamping = _Stamping(sink, port)
         self.install(self._stamping, sink=sink)
 
     @property
     def sent(self) -> int:
-        return self._stamping.sent
+        return self._stamping.sent if self._stamping else 0

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 
 from gr_fhadv import __version__
+from gr_fhadv.compute import use_threads
 from gr_fhadv.distributed import Team
 from gr_fhadv.progress import Progress, no_progress
 
@@ -28,9 +29,7 @@ class Cell(NamedTuple):
         return hashlib.sha256(repr((__version__, self.identity)).encode()).hexdigest()[:24]
 
 
-def _on_one_thread(cell: Cell) -> tuple[str, Any]:
-    # Sums depend on the number of threads, and an attack magnifies their last bits.
-    torch.set_num_threads(1)
+def _work_on(cell: Cell) -> tuple[str, Any]:
     return cell.key, json.loads(json.dumps(cell.work()))
 
 
@@ -55,23 +54,22 @@ class Runner:
     def _results(self, pool: ThreadPoolExecutor, cells: list[Cell], workers: int) -> Iterator[tuple[str, Any]]:
         team = self.team
         if team.size == 1:
-            yield from pool.map(_on_one_thread, cells)
+            yield from pool.map(_work_on, cells)
             return
         size = _CELLS_PER_ROUND * int(team.add_up(torch.tensor(workers)))
         for first in range(0, len(cells), size):
-            own = json.dumps(list(pool.map(_on_one_thread, cells[first + team.rank : first + size : team.size])))
+            own = json.dumps(list(pool.map(_work_on, cells[first + team.rank : first + size : team.size])))
             for rank in range(team.size):
                 yield from json.loads(team.share(own.encode(), rank))
 
     def run(self, cells: Sequence[Cell], remark: str) -> list[Any]:
         missing = list({cell.key: cell for cell in cells if cell.key not in self._done}.values())
-        threads = torch.get_num_threads()
-        workers = threads if self.team.device.type == "cpu" else 1
-        pool = ThreadPoolExecutor(workers)
+        workers = torch.get_num_threads() if self.team.device.type == "cpu" else 1
+        # Sums depend on the number of threads, and an attack magnifies their last bits: each cell gets one.
+        pool = ThreadPoolExecutor(workers, initializer=use_threads, initargs=(1,))
         try:
             for done, _ in enumerate(self._keep(self._results(pool, missing, workers)), len(cells) - len(missing) + 1):
                 self._progress(done, len(cells), remark)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-            torch.set_num_threads(threads)
         return [self._done[cell.key] for cell in cells]

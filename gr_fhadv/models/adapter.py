@@ -3,6 +3,7 @@
 import importlib.util
 import math
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from gr_fhadv.models.base import Model
 from gr_fhadv.models.presence import signal_present
 
 _PRESENCE_SAMPLES = 65536
+_one_at_a_time = threading.RLock()  # a user's forward may keep state on its module
 
 
 @contextmanager
@@ -40,7 +42,8 @@ class UserModel(Model):
 
     def forward(self, iq: Tensor) -> Tensor:
         features = iq if self.takes_complex else torch.stack([iq.real, iq.imag], 1)
-        logits: Tensor = self.module(features)
+        with _one_at_a_time:
+            logits: Tensor = self.module(features)
         return logits
 
     @property

@@ -40,6 +40,11 @@ class Model(nn.Module):
         raise NotImplementedError
 
     @property
+    def cores(self) -> int:
+        """How many batches are worth running side by side. A user's code may not be safe for that."""
+        return 1
+
+    @property
     def members(self) -> tuple["Model", ...]:
         """The models that this one stands for: more than itself only in an ensemble."""
         return (self,)
@@ -86,6 +91,10 @@ class SpectrogramModel(Model):
         self.plan, self.sample_rate = plan, plan.sample_rate
         self.front_end = front_end
         self.build(len(plan.classes))
+
+    @property
+    def cores(self) -> int:
+        return torch.get_num_threads() if self.device.type == "cpu" else 1
 
     def build(self, classes: int) -> None:
         raise NotImplementedError

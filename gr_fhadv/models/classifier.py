@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from gr_fhadv.compute import rows_per_batch
+from gr_fhadv.compute import across_cores, rows_per_batch
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
 from gr_fhadv.recording.reader import Recording
@@ -46,7 +47,7 @@ class StreamClassifier:
 
     def __init__(self, model: Model, detect: bool = True) -> None:
         self.model, self._detect = model, detect
-        self._batch = rows_per_batch(model.presence_span, model.device) * model.presence_span
+        self._batch = model.cores * rows_per_batch(model.presence_span, model.device) * model.presence_span
         self._input = SampleBuffer()
         self._position = 0
 
@@ -66,7 +67,9 @@ class StreamClassifier:
 
     def _judge(self, start: int, stop: int, span: int) -> list[Verdict]:
         window = self.model.window
-        labels, rows = judge(self.model, torch.from_numpy(self._input.read(start, stop)).view(-1, span), self._detect)
+        spans = torch.from_numpy(self._input.read(start, stop)).view(-1, span)
+        parts = across_cores(partial(judge, self.model, detect=self._detect), spans.chunk(self.model.cores))
+        labels, rows = map(torch.cat, zip(*parts, strict=True))
         verdicts = [
             Verdict(first, window, None if label == NO_SIGNAL else label, row)
             for first, label, row in zip(range(start, stop, window), labels.tolist(), rows.tolist(), strict=True)

@@ -1,6 +1,7 @@
 """Adding true classes or verdicts to an existing recording's metadata. Its samples are never touched."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -100,9 +101,11 @@ def parse_class(text: str, plan: HopPlan) -> int:
 
 
 def _whole(text: str, column: str) -> int:
-    digits = text.removesuffix(".0")
-    require(digits.isascii() and digits.isdigit(), f"{column} '{text}' is not a plain whole number")
-    return int(digits)
+    # "5.000" may mean five thousand, and a spreadsheet's "1.23E+07" has lost digits, so neither is taken.
+    match = re.fullmatch(r"([0-9]{1,19})(?:\.0{1,2})?", text)
+    if match is None:
+        raise FhadvError(f"{column} '{text}' is not a plain whole number; write all its digits and nothing else")
+    return int(match[1])
 
 
 def read_label_table(path: Path, plan: HopPlan) -> dict[Path, list[Span]]:

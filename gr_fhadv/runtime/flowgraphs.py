@@ -41,7 +41,9 @@ def compile_flowgraphs(names: Sequence[str], folder: Path) -> list[Path]:
     scripts = sorted(file for file in folder.glob("*.py") if os.access(file, os.X_OK))
     lines = [line.strip() for line in (done.stdout + done.stderr).splitlines() if line.strip()]
     cause = [
-        line for line in lines if not line.startswith(("<<<", ">>>", "Block paths", "/", "*", "Traceback", "File", "log :"))
+        line
+        for line in lines
+        if not line.startswith(("<<<", ">>>", "Block paths", "/", "*", "Traceback", "File", "log :"))
     ]
     require(done.returncode == 0 and len(scripts) == len(names), f"grcc failed: {' '.join(cause[-6:])}")
     return scripts

@@ -1,0 +1,1 @@
+"""Speed against peers and against real time, and the soak test."""

@@ -1,0 +1,24 @@
+"""Transmitter, generator attacker, noise channel and compact adversary as three linked processes."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.common import RATE, SEED, row
+from gr_fhadv.runtime.flowgraphs import compile_flowgraphs
+from gr_fhadv.runtime.processes import FlowgraphProcess, reserved_ports, wait_for
+
+SECONDS = 60
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, reserved_ports(2) as (first, second):
+        adversary, attacker, transmitter = compile_flowgraphs(["adversary", "attacker", "transmitter"], Path(folder))
+        with (
+            FlowgraphProcess(transmitter, [{"address": first, "seconds": SECONDS, "seed": SEED}]) as sender,
+            FlowgraphProcess(attacker, [{"source": first, "adversary": second, "snr_db": "10"}]) as middle,
+            FlowgraphProcess(adversary, [{"source": second, "publish": "", "log": ""}]) as listener,
+        ):
+            wait_for([sender, middle, listener])
+            sent, heard = sender.counters[0]["sent"], listener.counters[0]
+    factor = sent / RATE / (heard["last_arrival"] - heard["first_arrival"])
+    row(f"the chain over ZMQ, {SECONDS} s", f"{factor:.2f}x real time", f"{sent - heard['received']} samples lost")
