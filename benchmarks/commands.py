@@ -25,9 +25,10 @@ def main() -> None:
         row("fhadv --help", f"{min(run(folder, '--help')[0] for _ in range(3)):.2f} s")
         row("", "one window", "then 6 s and 60 s of signal, as ci8")
         figures: dict[str, list[str]] = {}
+        again = f"--seed {SEED} --force"
         for seconds in (0.00512, 6, 60):
             jobs = {
-                "generate --snr": f"generate x --class all --snr 10 --seconds {seconds} --datatype ci8 --seed {SEED} --force",
+                "generate --snr": f"generate x --class all --snr 10 --seconds {seconds} --datatype ci8 {again}",
                 "info": "info x",
                 "classify --json": "classify x --json",
                 "attack --method generator": "attack x y --method generator --out-datatype ci8 --force",

@@ -42,8 +42,8 @@ def test_start_up_does_not_load_torch():
     code = """
         import sys, gr_fhadv, gr_fhadv.blocks
         from gr_fhadv.cli import command
-        for arguments in (["--help"], ["generate", "x", "--class", "0", "--seconds", "0.06"], ["info", "x"], ["receive", "x"]):
-            command(arguments, standalone_mode=False)
+        for text in ("--help", "generate x --class 0 --seconds 0.06", "info x", "receive x"):
+            command(text.split(), standalone_mode=False)
         assert "torch" not in sys.modules and "gnuradio" not in sys.modules
     """
     assert finish(start_python(code))[::2] == (0, "")
