@@ -1,4 +1,5 @@
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import foolbox
 import pytest
@@ -11,7 +12,9 @@ from gr_fhadv import FhadvError
 from gr_fhadv.attacks import BPNTJSMA, FGSM, IFGSM, MIFGSM, NTJSMA, PGD
 from gr_fhadv.attacks.methods import ATTACKS
 from gr_fhadv.attacks.saliency import kth_largest
+from gr_fhadv.compute import use_threads
 from gr_fhadv.evaluation import ssim
+from gr_fhadv.models import StreamClassifier
 
 NET = RadioMLNet().eval()
 
@@ -170,6 +173,22 @@ def test_bpnt_jsma_defaults_beat_compact_at_any_gain(compact):
     assert (compact(result.iq).argmax(1) != batch.labels).all()
     assert 10 * (10 ** (result.psr_db / 10)).mean().log10() < -15.5
     assert ssim(batch.iq * gains, result.iq).mean() > 0.985
+
+
+def test_a_module_whose_window_is_a_taper_is_attacked_like_any_other():
+    module, (iq, labels) = RadioMLNet(), small_batch()
+    module.window = torch.hann_window(16)
+    assert torch.equal(FGSM()(module, iq, labels).iq, FGSM()(NET, iq, labels).iq)
+
+
+def test_batches_side_by_side_give_the_same_verdicts(compact):
+    batch, attack = windows(0, 2), MIFGSM(steps=4)
+    alone = attack(compact, batch.iq, batch.labels)
+    with ThreadPoolExecutor(1, initializer=use_threads, initargs=(2,)) as pool:
+        together = pool.submit(attack, compact, batch.iq, batch.labels).result()
+        verdicts = pool.submit(StreamClassifier(compact).process, together.iq.flatten().numpy()).result()
+    assert torch.equal(together.predictions, alone.predictions)
+    assert [verdict.label for verdict in verdicts] == alone.predictions.tolist()
 
 
 def test_bad_input_is_named(compact):

@@ -204,6 +204,16 @@ def test_only_a_live_block_skips_and_it_counts_and_says_so(live, capfd):
     assert live or len(verdicts) == 32
 
 
+def test_what_a_live_attacker_skips_goes_out_whole_and_is_scored_apart():
+    flowgraph, attack = gr.top_block(), ours.attacker(Sluggish(), "fgsm", live=True)
+    flowgraph.connect(ours.fh_source(seconds=0.27), attack, ours.sigmf_sink("x"))
+    runtime.run(flowgraph)
+    recording = gr_fhadv.open_recording("x")
+    spans = [entry for entry in recording.annotations if entry.get("fhadv:attack_skipped")]
+    assert (recording.count, sum(entry["core:sample_count"] for entry in spans)) == (3_456_000, attack.skipped)
+    assert "skipped" in [row["condition"] for row in fhadv_json("score", "x", "--sent", "x")]
+
+
 BROKEN = """
     import sys, torch
     from gnuradio import blocks, gr

@@ -58,6 +58,10 @@ def test_radio_flowgraphs_do_nothing_by_default(name, scripts):
     assert not list(Path().iterdir())
 
 
+def test_the_live_radio_flowgraph_uses_the_generator(scripts):
+    assert "method='generator'" in scripts["sdr_transmit"].read_text()
+
+
 def test_the_dashboard_runs_and_its_controls_act(scripts):
     code = """
         import runpy, sys, time

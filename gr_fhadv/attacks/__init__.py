@@ -5,7 +5,8 @@ from gr_fhadv._lazy import lazy_attributes
 __getattr__ = lazy_attributes(
     __name__,
     {
-        **dict.fromkeys(["Attack", "AttackResult"], "base"),
+        "Attack": "base",
+        "AttackResult": "job",
         **dict.fromkeys(["BPNTJSMA", "NTJSMA"], "saliency"),
         **dict.fromkeys(["FGSM", "IFGSM", "MIFGSM", "PGD"], "gradient"),
         **dict.fromkeys(["StreamSettings", "make_attack", "stream_attack"], "methods"),

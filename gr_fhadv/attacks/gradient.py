@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from gr_fhadv.attacks.base import Attack, Step
+from gr_fhadv.attacks.base import Attack
+from gr_fhadv.attacks.step import Step
 from gr_fhadv.errors import require
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gr_fhadv.attacks.base import Goal
+from gr_fhadv.attacks.job import Goal
 from gr_fhadv.attacks.scene import Scene
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import NO_SIGNAL

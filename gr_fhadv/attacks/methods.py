@@ -10,7 +10,8 @@ from gr_fhadv.attacks.generator import load_generator
 from gr_fhadv.attacks.gradient import FGSM, IFGSM, MIFGSM, PGD
 from gr_fhadv.attacks.interleave import Interleaver
 from gr_fhadv.attacks.names import DEFAULT_PSR_DB, DIGITAL_METHODS, METHODS, OVER_AIR_PEAK
-from gr_fhadv.attacks.over_air import Optimiser, OverAirStream, Shaper
+from gr_fhadv.attacks.optimiser import Optimiser
+from gr_fhadv.attacks.over_air import OverAirStream, Shaper
 from gr_fhadv.attacks.saliency import BPNTJSMA, NTJSMA
 from gr_fhadv.attacks.stream import DigitalStream, StreamAttack
 from gr_fhadv.errors import require

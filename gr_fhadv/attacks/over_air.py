@@ -1,20 +1,19 @@
 """Attacks on a stream that must survive a channel: in band, sparing the link, within limits."""
 
 import math
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from gr_fhadv.attacks.base import Attack, AttackResult, Job, Step, input_gradient, mean_logits, net_of_power
+from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.cells import CellGrid
+from gr_fhadv.attacks.job import AttackResult, Job, mean_logits
 from gr_fhadv.attacks.limiter import Limits, block_power
-from gr_fhadv.attacks.listener import Listeners, evasion
 from gr_fhadv.attacks.names import DEFAULT_PSR_DB, OVER_AIR_PEAK
-from gr_fhadv.attacks.scene import OWN_CHANNEL_LIMIT, Scene, describe_scene
+from gr_fhadv.attacks.optimiser import Optimiser
+from gr_fhadv.attacks.scene import Scene, describe_scene
 from gr_fhadv.attacks.stream import StreamAttack
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model, shares_classes
@@ -22,9 +21,6 @@ from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst
 
-_MEMORY = 0.85  # weight of earlier listeners in the expected gradient
-_ONE_STEP_LISTENERS = 16
-_MOST_GROWTH = 2.0  # of a window's amplitude in one step
 _CHUNK_WINDOWS = 12
 
 
@@ -37,103 +33,6 @@ class Shaper(Protocol):
     def shape(self, scene: Scene, settled: Tensor, limits: Limits) -> Tensor:
         """complex [frames, width]; the first frames were already sent, as `settled`."""
         ...
-
-
-class Optimiser:
-    """Runs an attack's own step on the cells, with its gradient averaged over imagined listeners.
-
-    Each window is a row of features that is kept at full power, so a step can only move power about.
-    """
-
-    context = 1
-
-    def __init__(self, attack: Attack, model: Model, plan: HopPlan, target: int | None) -> None:
-        self.name, self._attack = attack.name, attack
-        self._listeners = Listeners(model, plan, target, attack.seed)
-
-    def shape(self, scene: Scene, settled: Tensor, limits: Limits) -> Tensor:
-        attack = self._attack
-        assert attack.air_settings
-        rng = np.random.default_rng((attack.seed, scene.first % (1 << 62)))
-        space = _Space(scene, settled, limits)
-        epsilon, stride = (torch.full_like(space.bound[:, :1], size) for size in attack.air_settings[1:])
-        bound = torch.minimum(space.bound, epsilon)
-        features = self._best_start(space, rng)
-        if (start := attack.first_delta(stride, features.shape[1])) is not None:
-            features = torch.clamp(features + start, -bound, bound)
-        expected, memory = torch.zeros_like(features), dict[str, Tensor]()
-        draws = _ONE_STEP_LISTENERS if attack.step_cap == 1 else 1
-        taken = 0
-        for draw in range(attack.step_cap * draws):
-            leaf = features.clone().requires_grad_()
-            delta = space.samples(leaf)
-            if (heard := self._listeners.hear(scene, delta, rng)) is None:
-                continue
-            gradient = input_gradient(evasion(heard.logits, heard.goal).sum(), leaf)
-            expected.mul_(_MEMORY if draws == 1 else 1).add_(gradient)
-            if (draw + 1) % draws == 0:
-                space.fit(features, delta.detach())
-                slope = net_of_power(expected.clone(), features, 1.0)
-                size = stride * (1 - taken / attack.step_cap)
-                step = Step(taken, features, epsilon, size, heard.logits, heard.goal, slope.mul, _giving(slope), memory)
-                features = torch.clamp(attack.propose(step), -bound, bound)
-                taken += 1
-        return space.cells(torch.clamp(space.fit(features, space.samples(features)), -bound, bound))
-
-    def _best_start(self, space: "_Space", rng: np.random.Generator) -> Tensor:
-        """For each class, nothing or longer hops, whichever listeners find more misleading.
-
-        A network's gradient is often dead in empty cells, so steps alone would not find the second.
-        """
-        scene, longer = space.scene, space.longer_hops()
-        gain = torch.zeros(int(scene.labels.max()) + 2, device=longer.device)
-        with torch.no_grad():
-            for seed in rng.integers(1 << 32, size=3):
-                for sign, features in ((1, longer), (-1, 0 * longer)):
-                    if heard := self._listeners.hear(scene, space.samples(features), np.random.default_rng(seed)):
-                        gain.index_add_(0, heard.goal.labels, sign * (heard.goal.margin(heard.logits) - sign / 2))
-        return (longer.view(len(scene.blocks), -1) * (gain[scene.labels] > 0)[:, None]).view(longer.shape)
-
-
-def _giving(slope: Tensor) -> Callable[[float], Tensor]:
-    return lambda dither: slope
-
-
-class _Space:
-    """A scene's cells as real features [windows, features], in units that fill the budget at an RMS of 1."""
-
-    def __init__(self, scene: Scene, settled: Tensor, limits: Limits) -> None:
-        self.scene, self._limits = scene, limits
-        size = math.sqrt(10 ** (limits.psr_db / 10) / (2 * limits.grid.width))
-        self._unit = scene.open * scene.rms * size
-        self._unit[: len(settled)] = 0
-        self._fixed = functional.pad(settled, (0, 0, 0, len(self._unit) - len(settled)))
-        bound = torch.where(self._unit > 0, torch.where(scene.own, OWN_CHANNEL_LIMIT / size, math.inf), 0)
-        self.bound = self._rows(bound, bound)
-
-    def _rows(self, real: Tensor, imaginary: Tensor) -> Tensor:
-        windows = len(self.scene.blocks) // self._limits.grid.window_frames
-        return torch.stack([real[:-1], imaginary[:-1]], 2).view(windows, -1)
-
-    def cells(self, features: Tensor) -> Tensor:
-        values = torch.view_as_complex(features.view(len(self.scene.blocks), -1, 2))
-        return self._fixed + functional.pad(values, (0, 0, 0, 1)) * self._unit
-
-    def samples(self, features: Tensor) -> Tensor:
-        return self._limits.grid.synthesise(self.cells(features), self.scene.classes, self.scene.first)
-
-    def fit(self, features: Tensor, delta: Tensor) -> Tensor:
-        """Scale `features`, whose samples are `delta`, in place toward the limits."""
-        features.view(len(delta), -1).mul_(self._limits.gains(delta, self.scene.signal, _MOST_GROWTH)[:-1, None])
-        return features
-
-    def longer_hops(self) -> Tensor:
-        """Faint tones that begin each hop early and end it late."""
-        reach = max(self._limits.grid.window_frames // 8, 1)
-        near = functional.max_pool1d(self.scene.own.T[None].float(), 2 * reach + 1, 1, reach)[0].T
-        tones = near * self.scene.free * (self._unit > 0) * math.sqrt(2 * self._limits.grid.width)
-        features = self._rows(tones, 0 * tones)
-        return self.fit(features, self.samples(features))
 
 
 class OverAirStream(StreamAttack):

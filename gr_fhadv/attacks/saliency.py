@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gr_fhadv.attacks.base import Attack, Goal, Job, Step, mean_logits, net_of_power
+from gr_fhadv.attacks.base import Attack
+from gr_fhadv.attacks.job import Goal, Job, mean_logits
+from gr_fhadv.attacks.step import Step, net_of_power
 from gr_fhadv.errors import require
 
 _PLAIN_SHARE = 0.375  # of the steps come first; as many again look through fading noise

@@ -87,7 +87,8 @@ class _Scribe(Salvageable):
                 elif each.key == keys.CONDITION:
                     self._burst["fhadv:condition"] = each.python
                 elif each.key == keys.SKIPPED:
-                    self.writer.annotate({START: each.offset, COUNT: each.python, "core:label": "attack skipped"})
+                    skipped = {"core:label": "attack skipped", metadata.SKIPPED: True}
+                    self.writer.annotate({START: each.offset, COUNT: each.python, **skipped})
                 elif each.key == keys.ANNOTATION:
                     self.writer.annotate(json.loads(each.python) | {START: each.offset})
             self.writer.write(samples)

@@ -86,7 +86,7 @@ class _Checking(Worker):
             return None
         lost = missing if missing > 0 else position
         self.lost, self.gaps = self.lost + lost, self.gaps + 1
-        cause = "the sender started again" if missing < 0 else "a gap"
+        cause = "the sender started again (what it had queued cannot be counted)" if missing < 0 else "a gap"
         tell(f"{self._address}: {cause} after {stamp.offset} samples; {lost} samples lost, {self.lost} in all")
         return tag(stamp.offset, keys.GAP, {"lost": lost, "position": position, "restarted": missing < 0})
 

@@ -14,7 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gr_fhadv.attacks.base import Attack, mean_logits
+from gr_fhadv.attacks.base import Attack
+from gr_fhadv.attacks.job import mean_logits
 from gr_fhadv.compute import rows_per_batch
 from gr_fhadv.errors import require
 from gr_fhadv.evaluation.metrics import decibels, mean, share, ssim

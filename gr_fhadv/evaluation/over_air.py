@@ -1,11 +1,13 @@
 """Evasion after a channel, beside controls of equal power and the cost to the friendly link."""
 
 import math
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -139,7 +141,8 @@ class OverAirSweep:
             prints = [(each.name, each.fingerprint()) for each in listeners]
             for settings, number, label in product(conditions, range(self.bursts), range(len(self.plan.classes))):
                 work = partial(self._measure, model, listeners, settings, label, number)
-                cells.append(Cell((shared, prints, settings, label, number), work))
+                weights = Path(settings.generator).read_bytes() if settings and settings.generator else b""
+                cells.append(Cell((shared, prints, settings, zlib.crc32(weights), label, number), work))
                 places.append((model.name, settings, label))
         pooled = defaultdict(list)
         for (made_on, settings, label), result in zip(places, runner.run(cells, "over the air"), strict=True):

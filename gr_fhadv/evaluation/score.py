@@ -15,6 +15,7 @@ from gr_fhadv.evaluation.reception import packets_in, receive_recording
 from gr_fhadv.evaluation.tables import Row
 from gr_fhadv.models.base import Model, check_fits_plan
 from gr_fhadv.models.classifier import StreamClassifier
+from gr_fhadv.recording.metadata import COUNT, SKIPPED, START
 from gr_fhadv.recording.reader import Recording
 from gr_fhadv.recording.tuning import Tuned, tune
 from gr_fhadv.waveform.burst import DEFAULT_KEY, to_bits
@@ -22,7 +23,7 @@ from gr_fhadv.waveform.convert import rate_ratio
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.receiver import Packet
-from gr_fhadv.waveform.stream import Burst
+from gr_fhadv.waveform.stream import Burst, BurstIndex
 
 _FFT = 1024
 
@@ -102,11 +103,20 @@ class _Condition:
         }
 
 
+def _sent_bursts(sent: Recording) -> list[Burst]:
+    """Bursts that an overloaded attacker passed on, even in part, are a condition of their own."""
+    index, skipped = BurstIndex(sent.bursts), set[Burst]()
+    for entry in sent.annotations:
+        if entry.get(SKIPPED):
+            skipped.update(index.overlapping(entry[START], entry[START] + entry.get(COUNT, 0)))
+    return [replace(burst, condition="skipped") if burst in skipped else burst for burst in sent.bursts]
+
+
 class _Scorer:
     def __init__(self, sent: Recording, model: Model, plan: HopPlan, key: str) -> None:
         self._model, self._plan, self._key = model, plan, key
         ratio = rate_ratio(sent.sample_rate, plan.sample_rate)
-        self._bursts = [burst.resampled(ratio) for burst in sent.bursts if burst.sequence is not None]
+        self._bursts = [burst.resampled(ratio) for burst in _sent_bursts(sent) if burst.sequence is not None]
         require(self._bursts, f"{sent.name} is not a transmitter's record: it has no numbered bursts")
         self._payloads = {(p.sequence, p.nonce): p.payload for p in receive_recording(sent, plan, key)}
         require(self._payloads, f"no burst of {sent.name} can be read; give the transmitter's --key")

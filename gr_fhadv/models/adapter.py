@@ -85,7 +85,8 @@ def as_model(
     """
     if isinstance(module, Model):
         return module
-    window = window or getattr(module, "window", None)
+    declared = getattr(module, "window", None)
+    window = window or (declared if isinstance(declared, int) else None)  # it may be a taper, not a length
     if not isinstance(window, int) or window < 1:
         raise FhadvError(f"set `window` on {type(module).__name__} to the samples it takes, such as 128")
     model = UserModel(module, window)
@@ -113,5 +114,5 @@ def load_user_model(reference: str) -> Model:
         raise FhadvError(f"model {reference} failed to load: {describe(error)}") from error
     require(isinstance(module, nn.Module), f"{reference} returned {type(module).__name__}, not a torch module")
     model = as_model(module)
-    model.name = f"{path.name}:{function}"
+    model.name, model.source = f"{path.name}:{function}", path.read_bytes()
     return model

@@ -21,6 +21,7 @@ class Model(nn.Module):
     """
 
     name = "model"
+    source = b""
     plan: HopPlan | None = None
     sample_rate: float | None = None
 
@@ -54,10 +55,10 @@ class Model(nn.Module):
         return next((tensor.device for tensor in (*self.parameters(), *self.buffers())), torch.device("cpu"))
 
     def fingerprint(self) -> str:
-        """SHA-256 of the weights."""
-        digest = hashlib.sha256()
+        """SHA-256 of the weights and, for a user's file, of its code."""
+        digest = hashlib.sha256(self.source)
         for name, tensor in sorted(self.state_dict().items()):
-            digest.update(name.encode() + tensor.cpu().contiguous().numpy().tobytes())
+            digest.update(name.encode() + tensor.cpu().flatten().view(torch.uint8).numpy().tobytes())
         return digest.hexdigest()
 
 

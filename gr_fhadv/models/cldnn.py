@@ -1,5 +1,7 @@
 """CLDNN after Sainath et al., ICASSP 2015: convolutions, a linear reduction, LSTMs, dense layers."""
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -28,7 +30,7 @@ class CLDNN(SpectrogramModel):
         reduced = self.reduce(self.features(picture).permute(0, 2, 3, 1).flatten(2))
         coarse = functional.adaptive_avg_pool2d(picture, (reduced.shape[1], BINS))[:, 0]
         # cuDNN gives no input gradient for an LSTM in evaluation mode, and attacks need one.
-        with torch.backends.cudnn.flags(enabled=self.training):
+        with torch.backends.cudnn.flags(enabled=self.training) if picture.is_cuda else nullcontext():
             memory, _ = self.lstm(torch.cat([reduced, coarse], 2))
         logits: Tensor = self.head(torch.cat([memory, reduced], 2).mean(1))
         return logits

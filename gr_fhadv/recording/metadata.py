@@ -15,7 +15,7 @@ EXTENSION = {"name": "fhadv", "version": "1.0.0", "optional": True}
 RECORDER = f"gr-fhadv {__version__}"
 START, COUNT = "core:sample_start", "core:sample_count"
 TRUE_CLASS, PREDICTED_CLASS, ORIGIN = "fhadv:class", "fhadv:predicted_class", "fhadv:origin_frequency"
-BREAK = "fhadv:break"
+BREAK, SKIPPED = "fhadv:break", "fhadv:attack_skipped"
 _BURST_KEYS = {
     "power": "fhadv:signal_power",
     "sequence": "fhadv:sequence",

@@ -1,0 +1,141 @@
+"""The loop that runs a digital attack, and the one place where its budgets are enforced."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from gr_fhadv.attacks.job import AttackResult, Job, energy_of, features_of, mean_logits
+from gr_fhadv.attacks.step import Step, input_gradient
+from gr_fhadv.compute import across_cores, rows_per_batch
+from gr_fhadv.errors import require
+from gr_fhadv.waveform.channel import unit_noise
+
+if TYPE_CHECKING:
+    from gr_fhadv.attacks.base import Attack
+
+_ROUNDING = 2.5e-7  # twice float32's relative step: adding a perturbation may not round past its budget
+
+
+@dataclass
+class Search:
+    """One attack on some windows. Those that are finished leave, and the rest are batched anew."""
+
+    attack: "Attack"
+    job: Job
+    memory: dict[str, Tensor] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        attack, job = self.attack, self.job
+        count, samples = job.iq.shape
+        require(
+            samples == job.model.window,
+            f"model {job.model.name} takes windows of {job.model.window} samples, but these have {samples}",
+        )
+        job.goal = attack.goal_for(job)
+        self.clean = features_of(job.iq)
+        rms = (job.energy / samples).sqrt().float()[:, None]
+        self.budget = torch.full_like(job.energy, math.inf)
+        if attack.psr_db is not None:
+            room = (job.reference * 10 ** (attack.psr_db / 10)).sqrt() * (1 - 1e-5) - _ROUNDING * job.energy.sqrt()
+            self.budget = room.clamp_min(0).square()
+        full = (self.budget / (2 * samples)).sqrt().float()[:, None]
+        epsilon = attack.derive_epsilon(full) if attack.epsilon is None else attack.epsilon * rms
+        self.stride = attack.derive_stride(epsilon, full, 2 * samples) if attack.step is None else attack.step * rms
+        largest = torch.maximum(self.clean.amax(1, keepdim=True), -self.clean.amin(1, keepdim=True))
+        self.epsilon = (epsilon * (1 - _ROUNDING) - _ROUNDING * largest).clamp_min(0)
+        self.free = None if job.mask is None else job.mask.repeat_interleave(2, 1).float()
+        self.delta = torch.zeros_like(self.clean)
+        self.spent = torch.zeros_like(job.energy)
+        self.logits = self.clean.new_zeros(count, len(job.model.labels))
+        self.steps = torch.zeros_like(job.goal.labels)
+
+    def run(self) -> AttackResult:
+        job, cap = self.job, self.attack.step_cap
+        size = rows_per_batch(job.model.window, job.iq.device)
+        active = torch.arange(len(job.iq), device=job.iq.device)
+        start = self.attack.first_delta(self.epsilon, self.clean.shape[1])
+        if start is not None:
+            if self.attack.early_stop:
+                self.logits = mean_logits(job.model, job.iq)
+                active = active[job.goal.margin(self.logits) <= self.attack.margin]
+            if len(active):
+                self._accept(active, start[active])
+        for number in range(cap + 1):
+            if not len(active):
+                break
+            cores = min(job.model.cores, len(active))
+            batches = active.tensor_split(cores * math.ceil(len(active) / size / cores))
+            advance = partial(self._advance, number=number, last=number == cap)
+            active = torch.cat(across_cores(advance, batches) if cores > 1 else list(map(advance, batches)))
+        iq = torch.view_as_complex((self.clean + self.delta).unflatten(1, (-1, 2)))
+        return job.result(iq, self.logits, self.spent, self.steps, self.steps == cap)
+
+    @cached_property
+    def _noise(self) -> Tensor:
+        return features_of(unit_noise(self.job.iq.shape[1], self.attack.seed)[None]).to(self.job.iq.device)
+
+    def _logits(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.job.model(torch.view_as_complex(features.unflatten(1, (-1, 2))))
+        return logits.float()
+
+    def _advance(self, rows: Tensor, number: int, last: bool) -> Tensor:
+        """Judge these rows as they stand, take one step, and return those that go on."""
+        attack, delta = self.attack, self.delta.index_select(0, rows)
+        leaf = self.clean.index_select(0, rows).add_(delta).requires_grad_(not last)
+        with torch.set_grad_enabled(not last):
+            logits = self._logits(leaf)
+        self.logits[rows] = seen = logits.detach()
+        goal = self.job.goal.rows(rows)
+        going = self.job.energy[rows] > 0
+        if attack.early_stop:
+            going &= goal.margin(seen) <= attack.margin
+        if last or not going.any():
+            return rows[:0]
+
+        def gradient(objective: Tensor, again: bool = True) -> Tensor:
+            slope = input_gradient(objective, leaf, again)
+            return slope if self.free is None else slope.mul_(self.free[rows])
+
+        def slope(dither: float) -> Tensor:
+            scores = logits
+            if dither:
+                size = dither * (self.job.reference[rows, None] / self.job.iq.shape[1]).sqrt().float()
+                scores = self._logits(leaf + size * self._noise)
+            return gradient(goal.margin(scores, attack.soft_margin).sum(), again=False)
+
+        memory = {name: values[rows] for name, values in self.memory.items()} if number else {}
+        step = Step(number, delta, self.epsilon[rows], self.stride[rows], logits, goal, gradient, slope, memory)
+        proposal = attack.propose(step)
+        for name, values in memory.items():
+            self.memory.setdefault(name, values.new_empty(len(self.delta), *values.shape[1:]))[rows] = values
+        if not going.all():
+            rows, proposal = rows[going], proposal[going]
+        rows = self._accept(rows, proposal)
+        self.steps[rows] += 1
+        return rows
+
+    def _accept(self, rows: Tensor, proposal: Tensor) -> Tensor:
+        """Enforce mask, epsilon and power. Returns the rows whose perturbation could change."""
+        epsilon, budget = self.epsilon[rows], self.budget[rows]
+        torch.maximum(torch.minimum(proposal, epsilon, out=proposal), -epsilon, out=proposal)
+        if self.free is not None:
+            proposal *= self.free[rows]
+        energy = energy_of(proposal)
+        over = energy > budget
+        if self.attack.shrinks_to_fit:
+            if over.any():
+                proposal *= torch.where(over, budget / energy, 1).sqrt().float()[:, None]
+            energy, moved = torch.minimum(energy, budget), energy > 0
+        else:
+            moved = ~over & (energy > 0)
+            for row in torch.nonzero(moved & (energy == self.spent[rows]))[:, 0].tolist():
+                moved[row] = not torch.equal(proposal[row], self.delta[rows[row]])
+        if not moved.all():
+            rows, proposal, energy = rows[moved], proposal[moved], energy[moved]
+        self.delta.index_copy_(0, rows, proposal)
+        self.spent[rows] = energy
+        return rows
