@@ -1,4 +1,4 @@
-"""`python -m benchmarks [attacks] [blocks] [chain] [commands]`. Run it on an otherwise idle machine."""
+"""`python -m benchmarks [attacks] [blocks] [chain] [commands] [receiver]`. It needs an idle machine."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ from importlib import import_module
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-GROUPS = ("attacks", "blocks", "chain", "commands")
+GROUPS = ("attacks", "blocks", "chain", "commands", "receiver")
 
 for group in sys.argv[1:] or GROUPS:
     if group not in GROUPS:

@@ -70,5 +70,5 @@ def keep_freed_memory() -> None:
     mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
     if mallopt:
         mallopt(_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_TRIM_THRESHOLD, 256 << 20)
-        mallopt(_TOP_PAD, 64 << 20)
+        mallopt(_TRIM_THRESHOLD, 128 << 20)
+        mallopt(_TOP_PAD, 32 << 20)

@@ -123,3 +123,10 @@ def test_run_compiles_and_passes_parameters():
     arguments = ["run", "transmitter", "--address", "", "--seconds", 0.01, "--signal-class", 3, "--record", "x"]
     assert finish(start_python(COMMAND, *arguments))[::2] == (0, "")
     assert json.loads(Path("x.sigmf-meta").read_text())["annotations"][0]["fhadv:class"] == 3
+
+
+def test_two_demos_run_at_once():
+    demos = [start_python(COMMAND, "demo", "--bursts", 1) for _ in range(2)]
+    assert [finish(demo, 250)[0] for demo in demos] == [0, 0]
+    summaries = [json.loads(Path(name, "summary.json").read_text()) for name in ("fhadv-demo", "fhadv-demo-2")]
+    assert [summary["samples_received"] for summary in summaries] == [summaries[0]["samples_sent"]] * 2

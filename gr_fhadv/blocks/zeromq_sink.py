@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from gr_fhadv.blocks import tags as keys
 from gr_fhadv.blocks.addresses import HIGH_WATER_MARK, POLL_MS, opening, tcp_address
-from gr_fhadv.blocks.base import Block, Worker
+from gr_fhadv.blocks.base import BUFFER, Block, Worker
 from gr_fhadv.blocks.tags import Tag, tag
 
 _QUIET_CHECKS = 8
@@ -36,6 +36,7 @@ class _Stamping(Worker):
 
     def __init__(self, sink: Any, port: int) -> None:
         Worker.__init__(self, "zeromq_sink", np.complex64, np.complex64)
+        self.set_min_output_buffer(0, BUFFER // 4)  # bounds the size of a message, and so the queues
         self._sink, self._port = sink, port
         self._last: NDArray[Any] = np.zeros(0, np.complex64)
         self._last_tags: list[Tag] = []

@@ -64,7 +64,7 @@ def _over_air(
         for method in given["methods"] or ("bpnt-jsma",)
         if method != "none"
     ]
-    snrs = given["snrs"] or (-24.0, -22.0, -10.0, 0.0, 10.0, 20.0)
+    snrs = given["snrs"] or (-26.0, -24.0, -10.0, 0.0, 10.0, 20.0)
     counts = {name: given[name] for name in ("bursts", "trials", "seed", "radio_rate")}
     sweep = OverAirSweep(models, methods, given["psrs"], snrs, [*listeners, RidgeListener(plan)], plan, **counts)
     if given["stock_channel"]:
@@ -87,7 +87,7 @@ def _over_air(
 @options.listed(
     "method", click.Choice([*METHODS, "none"]), None, "[default: fgsm,pgd,bpnt-jsma; over the air bpnt-jsma]"
 )
-@options.listed("snr", options.NUMBER, None, "In dB.  [default: -10,0,10; over the air -24,-22,-10,0,10,20]")
+@options.listed("snr", options.NUMBER, None, "In dB.  [default: -10,0,10; over the air -26,-24,-10,0,10,20]")
 @options.listed("psr", options.NUMBER, f"{DEFAULT_PSR_DB:g}", "Caps in dB.")
 @click.option("--windows", type=options.COUNT, default=10, help="For each class at each SNR.")
 @click.option("--varied", is_flag=True, help="Other transmitters' pulses and rates, through a rough channel.")

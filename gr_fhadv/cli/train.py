@@ -63,7 +63,7 @@ def train(
     from gr_fhadv.recording.reader import open_recordings
     from gr_fhadv.training import generator as generators
     from gr_fhadv.training.adversarial import hardening
-    from gr_fhadv.training.classifier import new_model, train_classifier
+    from gr_fhadv.training.classifier import starting_model, train_classifier
     from gr_fhadv.training.data import choose_data
     from gr_fhadv.training.loop import Recipe
     from gr_fhadv.waveform.plan import HopPlan
@@ -99,8 +99,7 @@ def train(
                 save_generator(made, out)
         else:
             recipe = Recipe(**given)
-            fresh = start is None and model in NETWORK_NAMES
-            network = new_model(model, hop_plan or HopPlan(), recipe.seed) if fresh else load_model(start or model)
+            network = starting_model(model, start, hop_plan or HopPlan(), recipe.seed)
             data = choose_data(network, hop_plan, recordings, paper_data, recipe.seed, origin)
             train_classifier(network, data, recipe, harden=hardening(psr) if adversarial else None, **shared)
             network.info |= command

@@ -58,7 +58,7 @@ def _scale(panel: Axes, column: Column, logarithmic: bool) -> None:
 
 
 def lines(rows: Sequence[Row], x: Column, panels: Sequence[tuple[str, Column, Sequence[Row]]], series: Naming) -> bytes:
-    """Each panel is (title, y, its rows); `rows` fixes the series' colours. Bands are 95% intervals."""
+    """Each panel is (title, y, its rows); `rows` fixes the series' colours. Upright lines are 95% intervals."""
     names = list(dict.fromkeys(map(series, rows)))
     figure, axes = _panels([title for title, _, _ in panels], share_y=False)
     for panel, (_, y, own) in zip(axes, panels, strict=False):
@@ -72,7 +72,7 @@ def lines(rows: Sequence[Row], x: Column, panels: Sequence[tuple[str, Column, Se
             marker = _MARKERS[(index + index // len(COLOURS)) % len(_MARKERS)]
             panel.plot(xs, [row[y.key] for row in points], color=colour, marker=marker, ms=4, label=literal(name))
             low, high = (np.array([row.get(f"{y.key}_{end}", row[y.key]) for row in points]) for end in ("low", "high"))
-            panel.fill_between(xs, low, high, color=colour, alpha=0.12, lw=0)
+            panel.vlines(xs, low, high, color=colour, alpha=0.35, lw=1)
         panel.set_xlabel(x.title)
         panel.update_datalim([(row[x.key], 1) for row in own], updatey=False)
         _scale(panel, y, logarithmic)

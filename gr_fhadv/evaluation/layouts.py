@@ -21,7 +21,7 @@ WRONG, BER = Column("Wrong class", "wrong", ".1%"), Column("Friendly BER", "ber"
 _DIGITAL = (
     "Digital: the attack perturbs the very samples that the classifier sees, which a transmitter cannot do. "
     "Accuracy and ASR are those of the logits; 'no signal' counts the presence detector's nulls beside them. "
-    "ATC is the time of one core for each success. Small figures and bands are 95% intervals."
+    "ATC is the time of one core for each success. Small figures and upright lines are 95% intervals."
 )
 
 

@@ -13,7 +13,7 @@ from gr_fhadv.compute import keep_freed_memory
 from gr_fhadv.distributed import Team
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
-from gr_fhadv.models.store import NETWORKS
+from gr_fhadv.models.store import NETWORKS, load_model
 from gr_fhadv.progress import Progress, no_progress
 from gr_fhadv.training.data import TrainingData
 from gr_fhadv.training.loop import Recipe, Trainer
@@ -26,6 +26,14 @@ Hardening = Callable[[Model, Batch], Tensor]  # returns the batch's samples, per
 def new_model(network: str, plan: HopPlan, seed: int = 0) -> Model:
     torch.manual_seed(seed)
     return NETWORKS[network](plan)
+
+
+def starting_model(network: str, trained: str | None, plan: HopPlan, seed: int) -> Model:
+    """A `trained` model to fine-tune, else a new one of our networks, else whatever `network` refers to."""
+    if trained is None and network in NETWORKS:
+        return new_model(network, plan, seed)
+    torch.manual_seed(seed)  # a user's random weights must be the same on every rank and when resuming
+    return load_model(trained or network)
 
 
 def train_classifier(
