@@ -2,8 +2,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 CONDA_ENV ?= $(CURDIR)/.venv-conda-base
+# Later builds of qwt use Qt 6, and crash beside GNU Radio's Qt 5.
 CONDA_PACKAGES := python=3.11 gnuradio-core gnuradio-zeromq gnuradio-grc gnuradio-qtgui gnuradio-soapy \
-	pytorch-cpu "numpy>=2" scipy pyzmq pip
+	pytorch-cpu "qwt=6.3.0=*_0" "numpy>=2" scipy pyzmq pip
 
 .PHONY: setup demo test lint pytest test-conda bench soak wheel recordings
 
