@@ -21,7 +21,7 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 def check_writable(outputs: Iterable[Path], force: bool, inputs: Iterable[Path] = ()) -> None:
     """Refuse to replace an input at all, and anything else without `force`."""
     existing = [path for path in outputs if path.exists()]
-    for source in inputs:
+    for source in filter(Path.exists, inputs):
         for path in existing:
             require(not path.samefile(source), f"{path} is the input; choose another output name")
     for path in existing:

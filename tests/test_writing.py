@@ -46,6 +46,10 @@ def test_nothing_is_overwritten_without_force_and_the_input_never():
     assert all(file.read_bytes() == content for file, content in before.items())
     fhadv("generate", "a", "--class", 1, "--force", *SHORT)
     assert labels_of("a") == [1] * 4
+    fhadv("attack", "a", "b", "--method", "noise")
+    assert "--force" in refusal("attack", "a", "b", "--method", "decoy")
+    fhadv("attack", "a", "b", "--method", "decoy", "--force")
+    assert fhadv_json("info", "b")[0]["attack"]["method"] == "decoy"
 
 
 def test_attack_keeps_rate_length_and_foreign_metadata():

@@ -158,7 +158,7 @@ class Worker(gr.basic_block):
 
 
 def files_being_replayed() -> list[Path]:
-    return [path for worker in _alive for path in worker.reads_files if path.exists()]
+    return [path for worker in _alive for path in worker.reads_files]
 
 
 def _signature(kind: Any) -> Any:

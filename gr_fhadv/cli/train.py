@@ -78,9 +78,7 @@ def train(
         for name in (model, start, plan)
         if name
     ]
-    inputs = [
-        file for file in (*sources, *(file for each in recordings for file in each.stored.files)) if file.exists()
-    ]
+    inputs = [*sources, *(file for each in recordings for file in each.stored.files)]
     check_writable([out] if team.leads else [], force, inputs)
     out.parent.mkdir(parents=True, exist_ok=True)
     others["rate"] = others.pop("learning_rate")

@@ -120,6 +120,11 @@ def over_air_report(rows: Sequence[Row], labels: Sequence[str], channel: str) ->
     return Report("Attacks over the air", introduction, sections, rows)
 
 
+def _dissimilarity(rows: Sequence[Row]) -> bytes:
+    """SSIMs this near 1 would all look alike as bars."""
+    return bars([row | {"unlike": 1 - row["ssim"]} for row in rows], [Column("1 - SSIM", "unlike", ".3f")])
+
+
 def paper_report(rows: Sequence[Row], sweep: Sequence[Row], quick: bool) -> Report:
     attacked = [row for row in _where(rows, snr_db=ALL) if row["attack"] != NO_ATTACK]
     curves = [row for row in rows if row["snr_db"] != ALL]
@@ -136,7 +141,7 @@ def paper_report(rows: Sequence[Row], sweep: Sequence[Row], quick: bool) -> Repo
         Picture("Figure 3: accuracy under attack", _by_model(curves, SNR, ACCURACY, _attack), file="figure3.png"),
         Picture("Figure 4: confidences", bars(attacked, [actc, acac]), file="figure4.png"),
         Picture("Figure 5: time for each success", bars(attacked, [ATC], logarithmic=True), file="figure5.png"),
-        Picture("Figure 6: structural similarity", bars(attacked, [SSIM]), file="figure6.png"),
+        Picture("Figure 6: structural similarity", _dissimilarity(attacked), "Shorter is more similar.", "figure6.png"),
         Table(
             f"The share of features that a step moves (vtcnn2, {SWEEP_SNR_DB:g} dB SNR)",
             [Column("Share", "attack"), WINDOWS, ASR, ATC, PSR, SSIM, CHANGED],
