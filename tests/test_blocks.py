@@ -21,7 +21,6 @@ from helpers import (
     stream_through,
     valid_metadata,
     vector_source,
-    wait_until,
     write_pair,
 )
 from hypothesis import given
@@ -179,9 +178,9 @@ def test_verdicts_reach_plain_pyzmq_and_the_attack_can_be_switched_live():
         try:
             assert subscriber.recv_json()["label"] == 0
             source.set_signal_class(1)
-            wait_until(lambda: subscriber.recv_json()["label"] == 1)
+            assert any(subscriber.recv_json()["label"] == 1 for _ in range(20_000))
             attack.set_enabled(True)
-            wait_until(lambda: subscriber.recv_json()["label"] == 3)
+            assert any(subscriber.recv_json()["label"] == 3 for _ in range(20_000))
         finally:
             flowgraph.stop()
             flowgraph.wait()
