@@ -11,7 +11,7 @@ import gr_fhadv
 from gr_fhadv import blocks
 from gr_fhadv.attacks import BPNTJSMA
 from gr_fhadv.evaluation import digital, paper, ssim
-from gr_fhadv.evaluation.metrics import share, share_by_burst
+from gr_fhadv.evaluation.metrics import mean, share, share_by_burst
 from gr_fhadv.evaluation.over_air import count_verdicts, whole
 from gr_fhadv.runtime.stock_channel import gnuradio_channel
 from gr_fhadv.waveform import Channel
@@ -58,6 +58,7 @@ def test_intervals_and_votes():
     alike, apart = share_by_burst("x", [5] * 8, [10] * 8), share_by_burst("x", [0, 10] * 4, [10] * 8)
     assert apart["x_low"] == pytest.approx(share("x", 4, 8)["x_low"])
     assert share_by_burst("x", [4, 6] * 4, [10] * 8)["x_low"] > apart["x_low"] <= alike["x_low"]
+    assert (mean("x", [0.1, 1, 1])["x_high"], mean("x", [0.6])["x_low"]) == (1, 0)
     assert count_verdicts([1, None, None, None, 0, 0], 0) == [6, 1, 3, 0]
 
 

@@ -1,6 +1,7 @@
 """The paper's similarity measure, and 95% intervals."""
 
 import math
+import statistics
 from collections.abc import Sequence
 
 import torch
@@ -48,10 +49,9 @@ def share_by_burst(name: str, hits: Sequence[int], totals: Sequence[int]) -> Row
 
 
 def mean(name: str, values: Sequence[float]) -> Row:
-    """A mean with the normal interval."""
+    """The mean of values from 0 to 1, with the normal interval; one value alone says nothing of their spread."""
     if not values:
         return share(name, 0, 0)
     middle = math.fsum(values) / len(values)
-    variance = math.fsum((value - middle) ** 2 for value in values) / max(len(values) - 1, 1)
-    half = _Z * math.sqrt(variance / len(values))
-    return {name: middle, f"{name}_low": middle - half, f"{name}_high": middle + half}
+    half = _Z * statistics.stdev(values) / math.sqrt(len(values)) if len(values) > 1 else math.inf
+    return {name: middle, f"{name}_low": max(middle - half, min(middle, 0)), f"{name}_high": min(middle + half, 1)}
