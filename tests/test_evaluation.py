@@ -12,10 +12,11 @@ from gr_fhadv import blocks
 from gr_fhadv.attacks import BPNTJSMA
 from gr_fhadv.evaluation import digital, paper, ssim
 from gr_fhadv.evaluation.metrics import mean, share, share_by_burst
-from gr_fhadv.evaluation.over_air import count_verdicts, whole
+from gr_fhadv.evaluation.over_air import count_verdicts
 from gr_fhadv.runtime.stock_channel import gnuradio_channel
 from gr_fhadv.waveform import Channel
 from gr_fhadv.waveform.convert import Converter
+from gr_fhadv.waveform.stream import whole
 
 
 def rows_in(folder):

@@ -19,7 +19,7 @@ from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model, shares_classes
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
-from gr_fhadv.waveform.stream import Burst
+from gr_fhadv.waveform.stream import Burst, whole
 
 _CHUNK_WINDOWS = 12
 
@@ -93,7 +93,7 @@ def attack_rows(attack: Attack, job: Job) -> AttackResult:
         stream = OverAirStream(Optimiser(attack, model, plan, target), model, plan, attack.psr_db)
         label, power = int(job.goal.labels[index]), float(job.reference[index]) / len(row)
         bursts = [Burst(0, len(row), label, power)] if shares_classes(model, plan) else []
-        rows.append(np.concatenate([stream.process(row, bursts), stream.flush()]))
+        rows.append(whole(stream, row, bursts))
     iq = torch.from_numpy(np.stack(rows)).to(job.iq.device)
     steps = torch.full_like(job.goal.labels, attack.step_cap)
     spent = block_power(iq - job.iq).double() * iq.shape[1]

@@ -29,16 +29,15 @@ def peak_to_average(samples: Samples) -> float:
 
 def decision_distances(
     burst_format: BurstFormat, label: int, header: Header, clean: Samples, sent: Samples
-) -> list[float]:
-    """How far each payload symbol of a noiseless burst lies on the right side, at unit transmit power."""
+) -> list[list[float]]:
+    """For the clean and the sent burst: how far each payload symbol lies on the right side, at unit power."""
     levels = []
     for samples in (clean, sent):
         stream = SampleBuffer()
         stream.append(samples)
         symbols = Demodulator(burst_format, stream, Sighting(label, 0, 0.0)).symbols(header)
-        levels.append(symbols.real[LEAD_SYMBOLS:][: 8 * header.length])
-    distances = levels[1] * np.sign(levels[0]) / math.sqrt(np.mean(np.abs(sent) ** 2))
-    return [round(float(distance), 4) for distance in distances]
+        levels.append(symbols.real[LEAD_SYMBOLS:][: 8 * header.length] / math.sqrt(np.mean(np.abs(samples) ** 2)))
+    return [[round(float(distance), 4) for distance in own * np.sign(levels[0])] for own in levels]
 
 
 def ebn0_needed_db(distances: Sequence[float]) -> float | None:

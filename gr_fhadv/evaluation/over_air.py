@@ -29,17 +29,13 @@ from gr_fhadv.waveform.convert import Converter, centring_origin
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.receiver import Receiver
-from gr_fhadv.waveform.stream import join
+from gr_fhadv.waveform.stream import whole
 from gr_fhadv.waveform.transmitter import Transmitter
 
 Air = Callable[[Samples, Channel, int], Samples]  # samples, impairments, seed
 PAYLOAD_BYTES = 32
 _OFFSET_SHARE = 0.2  # of the channel spacing, either way: 5 kHz in the paper's plan
 _TAIL = 4096
-
-
-def whole(stage: Any, samples: Samples) -> Samples:
-    return join([stage.process(samples), stage.flush()])
 
 
 def own_channel(samples: Samples, channel: Channel, seed: int) -> Samples:
@@ -113,8 +109,9 @@ class OverAirSweep:
         sent = clean
         if settings:
             attack = replace(settings, seed=self.seed + number).open(model, self.plan)
-            sent = join([attack.process(clean, bursts), attack.flush()])
+            sent = whole(attack, clean, bursts)
         header, delta = Header(0, bursts[0].nonce or 0, PAYLOAD_BYTES, True), sent - clean
+        clean_distances, distances = link.decision_distances(transmitter.format, label, header, clean, sent)
         trials = []
         for snr_db in self.snrs:
             rng = np.random.default_rng((self.seed, label, number))  # every method meets the same channels
@@ -123,8 +120,8 @@ class OverAirSweep:
             "psr": float(np.mean(np.abs(delta) ** 2) / np.mean(np.abs(clean) ** 2)),
             "out_of_band": link.out_of_band_share(delta, self.plan.classes[label].band, self.plan.sample_rate),
             "peak_to_average": link.peak_to_average(sent),
-            "distances": link.decision_distances(transmitter.format, label, header, clean, sent),
-            "clean_distances": link.decision_distances(transmitter.format, label, header, clean, clean),
+            "distances": distances,
+            "clean_distances": clean_distances,
             "trials": trials,
         }
 

@@ -92,13 +92,10 @@ class Recording:
             self.channel in range(self.channels),
             f"it has {self.channels} channel(s); choose with --channel, from 0 to {self.channels - 1}",
         )
-        entries = metadata["captures"] + metadata["annotations"]
         self.offset = int(self.fields.get("core:offset", 0))
         # The specification counts from core:offset, but some writers count from the file's start.
-        self.annotation_offset = self._rebase(metadata["annotations"])
-        self.capture_offset = self._rebase(metadata["captures"])
-        if not metadata["annotations"] and entries:
-            self.annotation_offset = self.capture_offset
+        capture_offset = self._rebase(metadata["captures"])
+        self.annotation_offset = self._rebase(metadata["annotations"]) if metadata["annotations"] else capture_offset
         self.annotations: list[Fields] = metadata["annotations"]
         self.captures: list[Fields] = metadata["captures"]
         if not self.captures or self.captures[0][START]:

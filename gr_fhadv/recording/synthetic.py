@@ -16,7 +16,7 @@ from gr_fhadv.recording.metadata import ORIGIN, START, Fields, burst_annotation
 from gr_fhadv.recording.reader import CHUNK, open_recording
 from gr_fhadv.recording.writer import RecordingWriter
 from gr_fhadv.waveform.convert import Converter, check_bands_fit
-from gr_fhadv.waveform.stream import Burst, join
+from gr_fhadv.waveform.stream import Burst, whole
 from gr_fhadv.waveform.transmitter import PEAK, Transmitter
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def record_transmission(
                 stored = replace(burst.resampled(converter.ratio), power=(burst.power or 1) * gain**2)
                 writer.annotate(burst_annotation(stored, plan, frequency + origin))
             for stage in (noise, converter) if noise else (converter,):
-                samples = join([stage.process(samples), stage.flush()]) if ended else stage.process(samples)
+                samples = whole(stage, samples) if ended else stage.process(samples)
             writer.write(samples if gain == 1 else samples * np.float32(gain))
     return writer
 

@@ -12,7 +12,7 @@ from gr_fhadv.recording.reader import CHUNK, Recording, Stretch
 from gr_fhadv.waveform.convert import Converter, before_resampling, check_bands_fit, rate_ratio
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
-from gr_fhadv.waveform.stream import Burst, BurstIndex, join
+from gr_fhadv.waveform.stream import Burst, BurstIndex, whole
 
 Result = TypeVar("Result", covariant=True)
 _SETTLING = 512  # samples of the lower rate that a resampler needs around a piece
@@ -62,9 +62,7 @@ class Tuned:
         margin = 0 if ratio == 1 else math.ceil(_SETTLING / min(float(ratio), 1))
         first = max(math.floor(start / ratio) - margin, 0)
         last = min(math.ceil((start + count) / ratio) + margin, stretch.stop - stretch.start)
-        converter = self.converter()
-        samples = converter.process(self.recording.read(stretch.start + first, last - first))
-        samples = join([samples, converter.flush()])
+        samples = whole(self.converter(), self.recording.read(stretch.start + first, last - first))
         return samples[min(start - round(first * ratio), len(samples) - count) :][:count]
 
     def in_file(self, start: int, count: int) -> tuple[int, int]:

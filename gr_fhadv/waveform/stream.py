@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,11 @@ from gr_fhadv.waveform.modulation import Samples
 def join(parts: Sequence[Samples]) -> Samples:
     filled = [part for part in parts if len(part)]
     return filled[0] if len(filled) == 1 else np.concatenate(filled or [np.zeros(0, np.complex64)])
+
+
+def whole(stage: Any, samples: Samples, *bursts: "Iterable[Burst]") -> Samples:
+    """All that a stage with `process` and `flush` makes of one finite stream; an attack also takes bursts."""
+    return join([stage.process(samples, *bursts), stage.flush()])
 
 
 class SampleBuffer:
