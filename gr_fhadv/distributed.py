@@ -2,6 +2,7 @@
 
 import atexit
 import os
+from importlib import import_module
 
 import torch
 from torch import Tensor, distributed
@@ -16,6 +17,9 @@ class Team:
         own_gpu = self.size > 1 and str(device) == "cuda"
         self.device = pick_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if own_gpu else device)
         if self.size > 1 and not distributed.is_initialized():
+            # Optimisers load this module, whose default arguments would keep an existing group alive for good.
+            # Its threads would then free tensors while Python shuts down, which aborts the process.
+            import_module("torch.distributed.nn")
             distributed.init_process_group("cpu:gloo,cuda:nccl" if self.device.type == "cuda" else "gloo")
             atexit.register(distributed.destroy_process_group)
 

@@ -28,6 +28,18 @@ hop_rate = 625
 band = [0, 4e5]
 """
 QUICK = ("--epochs", 2, "--epoch-windows", 320, "--batch", 16)
+TINY = ("--epoch-windows", 4, "--batch", 4)
+WATCHED_RUN = """
+import atexit, os, pathlib
+from gr_fhadv.cli import main
+
+@atexit.register
+def list_threads():
+    names = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
+    pathlib.Path("threads" + os.environ["RANK"]).write_text("".join(names))
+
+main()
+"""
 
 
 @pytest.fixture
@@ -36,10 +48,10 @@ def plan():
     return gr_fhadv.HopPlan.load("plan.toml")
 
 
-def two_ranks(*arguments):
+def two_ranks(*arguments, program=("-m", "gr_fhadv")):
     with reserved_ports(1) as (port,):
         launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2]
-        command = [*launcher, "--master-addr", "127.0.0.1", "--master-port", port, "-m", "gr_fhadv", *arguments]
+        command = [*launcher, "--master-addr", "127.0.0.1", "--master-port", port, *program, *arguments]
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=200)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -71,6 +83,15 @@ def test_a_users_plan_works_from_training_on_two_ranks_to_attack_and_report(plan
     )
     assert "=low &lt;b&gt;" in Path("e/report.html").read_text()
     assert "is the input" in refusal("train", "own.safetensors", "--from", "own.safetensors", "--force")
+
+
+def test_no_thread_of_the_process_group_outlives_a_training_run(plan):
+    Path("watched.py").write_text(WATCHED_RUN)
+    two_ranks("train", "m.safetensors", "--plan", "plan.toml", "--epochs", 1, *TINY, program=["watched.py"])
+    for rank in (0, 1):
+        threads = Path(f"threads{rank}").read_text()
+        assert "python" in threads
+        assert "gloo" not in threads
 
 
 def test_evaluation_on_two_ranks_gives_the_figures_of_one():
