@@ -17,6 +17,12 @@ parameters:
   dtype: string
   default: bpnt-jsma
   options: [bpnt-jsma, nt-jsma, fgsm, i-fgsm, mi-fgsm, pgd, generator, noise, decoy]
+- id: preset
+  label: Preset
+  dtype: string
+  default: default
+  options: [default, spectral, refreshed, paper]
+  hide: ${ 'part' if method == 'bpnt-jsma' or preset != 'default' else 'all' }
 - id: psr_db
   label: PSR Cap (dB)
   dtype: real
@@ -118,6 +124,7 @@ asserts:
 - ${ sample_rate >= 0 }
 - ${ threads >= 0 }
 - ${ not (over_air and method == 'nt-jsma') }
+- ${ preset == 'default' or (method == 'bpnt-jsma' and not over_air) }
 
 templates:
   imports: |-
@@ -127,6 +134,7 @@ templates:
     fhadv.attacker(
         model=${model},
         method=${method},
+        preset=${preset},
         psr_db=${psr_db},
         over_air=${over_air},
         enabled=${enabled},
@@ -151,6 +159,7 @@ documentation: |-
 
   Model: a shipped one, a file from "fhadv train", or file.py:function.
   Method: only generator keeps up with a radio. noise and decoy are controls of equal power.
+  Preset: of the digital bpnt-jsma. spectral is the fastest, and paper is Algorithm 1 as printed.
   PSR Cap: most perturbation power over signal power in any window, in dB.
   Over the Air: survive the listener's noise and timing, within the link's band. Without it the attack is the paper's digital one, which works only on the very samples that it made.
   Live Source: when 0.2 s behind, pass samples on unperturbed, tag them fhadv_skipped and say so. Otherwise the block waits and skips nothing.

@@ -65,6 +65,10 @@ class Attack:
     def derive_stride(self, epsilon: Tensor, full: Tensor, features: int) -> Tensor:
         raise NotImplementedError
 
+    def dither(self, number: int) -> float:
+        """The strength of the noise that this step sees the model through; see `Model.dithered`."""
+        return 0.0
+
     def first_delta(self, epsilon: Tensor, features: int) -> Tensor | None:
         """A starting point other than zero."""
         return None
@@ -80,6 +84,9 @@ class Attack:
     def shrinks_to_fit(self) -> bool:
         """Whether a step past the power budget is scaled back onto it, rather than ending the attack."""
         return True
+
+    def search(self, job: Job) -> AttackResult:
+        return Search(self, job).run()
 
     def __call__(
         self,
@@ -114,7 +121,7 @@ class Attack:
                 parts = [attack_rows(self, job)]
             else:
                 size = rows_per_batch(known.window, known.device) * _BATCHES_AT_ONCE
-                parts = [Search(self, job.rows(first, size)).run() for first in range(0, len(windows), size)]
+                parts = [self.search(job.rows(first, size)) for first in range(0, len(windows), size)]
         fields = {
             name: (torch.cat([vars(part)[name] for part in parts]) if parts[1:] else value).to(given.device)
             for name, value in vars(parts[0]).items()

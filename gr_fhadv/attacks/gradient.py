@@ -17,13 +17,13 @@ class IFGSM(Attack):
     name = "i-fgsm"
     default_steps = 20
     soft_margin = True
-    air_settings = (200, 60.0, 0.4)
+    air_settings = (300, 60.0, 0.4)
 
     def derive_stride(self, epsilon: Tensor, full: Tensor, features: int) -> Tensor:
         return epsilon * max(1 / self.step_cap, 1 / 3)
 
     def direction(self, step: Step) -> Tensor:
-        return step.slope(0)
+        return step.slope()
 
     def propose(self, step: Step) -> Tensor:
         return step.delta.addcmul_(self.direction(step).sign(), step.stride)
@@ -53,7 +53,7 @@ class MIFGSM(IFGSM):
     name = "mi-fgsm"
 
     def direction(self, step: Step) -> Tensor:
-        slope = step.slope(0)
+        slope = step.slope()
         slope /= torch.linalg.vector_norm(slope, 1, 1, keepdim=True).clamp_min(1e-30)
         step.memory["momentum"] = slope.add_(step.memory["momentum"], alpha=self.decay) if step.number else slope
         return slope

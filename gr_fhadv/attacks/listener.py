@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gr_fhadv.attacks.job import Goal
 from gr_fhadv.attacks.scene import Scene
-from gr_fhadv.models.base import Model
+from gr_fhadv.models.base import Model, SpectrogramModel
 from gr_fhadv.models.classifier import NO_SIGNAL
 from gr_fhadv.waveform.channel import Channel, unit_noise
 from gr_fhadv.waveform.plan import HopPlan
@@ -28,7 +28,7 @@ class Listeners:
         self._model, self._plan, self._target, self._seed = model, plan, target, seed
         self._noise = torch.zeros(0, dtype=torch.complex64)
 
-    def hear(self, scene: Scene, delta: Tensor, rng: np.random.Generator) -> Heard | None:
+    def hear(self, scene: Scene, delta: Tensor, rng: np.random.Generator, dither: float = 0.0) -> Heard | None:
         """One listener's logits on the windows that it finds filled, or None if there are none."""
         window, step = self._model.window, scene.blocks.shape[1]
         for _ in range(8):
@@ -55,7 +55,9 @@ class Listeners:
         labels = inner[1][filled]
         goal = Goal(labels, None if self._target is None else torch.full_like(labels, self._target))
         model = self._model.members[int(rng.integers(len(self._model.members)))]
-        return Heard(model(heard if filled.all() else heard[filled]).float(), goal)
+        strength = dither if isinstance(model, SpectrogramModel) else 0  # the samples have their noise already
+        logits = model.dithered(heard if filled.all() else heard[filled], strength, int(rng.integers(1 << 32)))
+        return Heard(logits.float(), goal)
 
 
 def evasion(logits: Tensor, goal: Goal) -> Tensor:

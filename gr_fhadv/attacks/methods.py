@@ -30,7 +30,8 @@ def make_attack(method: str, **settings: Any) -> Attack:
 class StreamSettings:
     """How to attack a stream. `generator`, `noise`, `decoy` and interleaving are always over the air.
 
-    steps, step, margin: as for `Attack`. target: a class to aim at. generator: a file from `fhadv train`.
+    steps, step, margin: as for `Attack`. preset: as for `BPNTJSMA`.
+    target: a class to aim at. generator: a file from `fhadv train`.
     """
 
     method: str = "bpnt-jsma"
@@ -44,11 +45,13 @@ class StreamSettings:
     generator: str | Path | None = None
     interleave: bool = False
     seed: int = 0
+    preset: str = "default"
 
     def __post_init__(self) -> None:
         require(self.method in METHODS, f"unknown method '{self.method}'; choose from {', '.join(METHODS)}")
         require(-200 <= self.psr_db <= 60, "the PSR must lie from -200 to 60 dB")
         require(self.target is None or self.method in ATTACKS, f"method {self.method} cannot aim at a target")
+        require(self.preset == "default" or self.method == "bpnt-jsma", "only the method bpnt-jsma has presets")
         require(not self.generator or self.method == "generator", "a generator file needs the method generator")
 
     @property
@@ -65,6 +68,7 @@ class StreamSettings:
         shaper: Shaper
         if self.method in ATTACKS:
             shared = {name: getattr(self, name) for name in ("psr_db", "steps", "step", "margin", "seed")}
+            shared |= {"preset": self.preset} if self.method == "bpnt-jsma" else {}
             attack = make_attack(self.method, over_air=self.in_the_air, **shared)
             if not self.in_the_air:
                 return DigitalStream(attack, model, plan, self.target)
@@ -80,6 +84,7 @@ class StreamSettings:
         """What a recording's metadata says of the attack."""
         return {
             "method": self.method,
+            "preset": self.preset,
             "kind": "over the air" if self.in_the_air else "digital",
             "model": model.name,
             "model_sha256": model.fingerprint(),

@@ -5,3 +5,4 @@ CONTROLS = ("noise", "decoy")
 METHODS = (*DIGITAL_METHODS, "generator", *CONTROLS)
 DEFAULT_PSR_DB = -10.0
 OVER_AIR_PEAK = 1.4  # largest perturbation amplitude, relative to the signal's RMS
+PRESETS = ("default", "spectral", "refreshed", "paper")  # of bpnt-jsma

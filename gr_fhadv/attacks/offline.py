@@ -1,5 +1,6 @@
 """Attacking a recording into a new one of the same rate and length."""
 
+from itertools import chain
 from pathlib import Path
 
 from gr_fhadv.attacks.interleave import condition_of
@@ -46,23 +47,22 @@ def attack_recording(
     )
     conditions = {burst.start: condition_of(burst, plan) for burst in recording.bursts if settings.interleave}
 
-    def attack_at(origin: float) -> RetunedAttack:
-        return RetunedAttack(settings, model, plan, recording.sample_rate, origin, recording.name)
-
-    attack_at(stretches[0].origin)  # bad settings must fail before any file is made
+    rate = recording.sample_rate
+    attacks = (RetunedAttack(settings, model, plan, rate, stretch.origin, recording.name) for stretch in stretches)
+    first = next(attacks)  # bad settings must fail before any file is made
     fields = _inherited(recording.fields) | {"fhadv:attack": settings.describe(model)}
     if recording.channels > 1:
         fields["core:num_channels"] = 1
     total, inputs = Tally(), recording.stored.files
-    with RecordingWriter(path, recording.sample_rate, datatype, fields=fields, force=force, inputs=inputs) as writer:
+    with RecordingWriter(path, rate, datatype, fields=fields, force=force, inputs=inputs) as writer:
         for capture in recording.captures:
             writer.capture(_inherited(capture))
         for entry in recording.annotations:
             if PREDICTED_CLASS not in entry:
                 condition = conditions.get(entry[START]) if TRUE_CLASS in entry else None
                 writer.annotate(entry | ({"fhadv:condition": condition} if condition else {}))
-        for stretch in stretches:
-            attack, bursts = attack_at(stretch.origin), stretch.file_bursts
+        for stretch, attack in zip(stretches, chain([first], attacks), strict=True):
+            bursts = stretch.file_bursts
             for chunk in stretch.file_chunks():
                 writer.write(attack.process(chunk, bursts))
                 bursts = []

@@ -1,7 +1,6 @@
 """Finding a perturbation that survives a channel, with any attack's own step rule."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -16,7 +15,8 @@ from gr_fhadv.attacks.step import Step, input_gradient, net_of_power
 from gr_fhadv.models.base import Model
 from gr_fhadv.waveform.plan import HopPlan
 
-_MEMORY = 0.85  # weight of earlier listeners in the expected gradient
+_DITHER, _DITHER_ENDS = 0.55, 0.6  # its strength at first, and the share of the steps after which it is gone
+_MEMORY = 0.75  # weight of earlier listeners in the expected gradient
 _ONE_STEP_LISTENERS = 16
 _MOST_GROWTH = 2.0  # of a window's amplitude in one step
 
@@ -49,7 +49,8 @@ class Optimiser:
         for draw in range(attack.step_cap * draws):
             leaf = features.clone().requires_grad_()
             delta = space.samples(leaf)
-            if (heard := self._listeners.hear(scene, delta, rng)) is None:
+            dither = _DITHER * min(max(2 * (1 - taken / attack.step_cap / _DITHER_ENDS), 0), 1)
+            if (heard := self._listeners.hear(scene, delta, rng, dither)) is None:
                 continue
             gradient = input_gradient(evasion(heard.logits, heard.goal).sum(), leaf)
             expected.mul_(_MEMORY if draws == 1 else 1).add_(gradient)
@@ -57,7 +58,7 @@ class Optimiser:
                 space.fit(features, delta.detach())
                 slope = net_of_power(expected.clone(), features, 1.0)
                 size = stride * (1 - taken / attack.step_cap)
-                step = Step(taken, features, epsilon, size, heard.logits, heard.goal, slope.mul, _giving(slope), memory)
+                step = Step(taken, features, epsilon, size, heard.logits, heard.goal, slope.mul, slope.detach, memory)
                 features = torch.clamp(attack.propose(step), -bound, bound)
                 taken += 1
         return space.cells(torch.clamp(space.fit(features, space.samples(features)), -bound, bound))
@@ -75,10 +76,6 @@ class Optimiser:
                     if heard := self._listeners.hear(scene, space.samples(features), np.random.default_rng(seed)):
                         gain.index_add_(0, heard.goal.labels, sign * (heard.goal.margin(heard.logits) - sign / 2))
         return (longer.view(len(scene.blocks), -1) * (gain[scene.labels] > 0)[:, None]).view(longer.shape)
-
-
-def _giving(slope: Tensor) -> Callable[[float], Tensor]:
-    return lambda dither: slope
 
 
 class _Space:

@@ -2,19 +2,32 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from gr_fhadv.attacks.base import Attack
-from gr_fhadv.attacks.job import Goal, Job, mean_logits
+from gr_fhadv.attacks.job import AttackResult, Goal, Job, features_of, mean_logits
+from gr_fhadv.attacks.names import PRESETS
+from gr_fhadv.attacks.search import Search
+from gr_fhadv.attacks.spectral import SpectralView
 from gr_fhadv.attacks.step import Step, net_of_power
 from gr_fhadv.errors import require
 
-_PLAIN_SHARE = 0.375  # of the steps come first; as many again look through fading noise
-_DITHER = 7.0  # that noise's RMS at first, relative to the signal's
+_PLAIN_STEPS = 24  # most windows fall within these, which need no second pass to be judged
+_GENTLE_STEPS = 60
+_ROUND_STEPS = 40
+_ROUND_STRIDE = 3.0
+_SPECTRAL_STEP = 0.25  # the length of a step, as a share of the whole budget's
 _SAMPLING = 61  # a prime, so that the sample does not lock onto a frame length
+
+
+class _Pace(NamedTuple):
+    dither: float
+    stride: float  # as a multiple of the attack's own
+    price: float
 
 
 def kth_largest(scores: Tensor, k: int) -> Tensor:
@@ -48,8 +61,9 @@ class BPNTJSMA(Attack):
 
     fraction: share of the features that one step moves.
     preset: "default" ranks features by the margin's gradient less `price` times their cost in power, and at
-    the power budget scales back and goes on. Windows that resist are then seen through fading noise, since a
-    network's gradient is often dead where the spectrum is empty. "refreshed" uses Eq. 13 on the logits, anew
+    the power budget scales back and goes on. Windows that resist are seen through fading dither, and then
+    in rounds of more dither and larger steps. "spectral" does the same on short FFTs of the window: faster,
+    but it changes every sample. "refreshed" uses Eq. 13 on the logits, anew
     at each step, and fails at the budget. "paper" is Algorithm 1: as "refreshed", but the map is made once
     and only the class that it was made for counts as success.
     """
@@ -59,25 +73,41 @@ class BPNTJSMA(Attack):
     price: float = 0.9
 
     name = "bpnt-jsma"
-    default_steps = 80
-    air_settings = (200, 60.0, 1.0)
+    default_steps = _GENTLE_STEPS + 3 * _ROUND_STEPS
+    soft_margin = True
+    air_settings = (300, 60.0, 1.0)
 
     def __post_init__(self) -> None:
-        require(self.preset in ("default", "refreshed", "paper"), "preset is default, refreshed or paper")
+        require(self.preset in PRESETS, f"the preset is one of {', '.join(PRESETS)}")
+        require(self.preset != "spectral" or self.epsilon is None, "preset spectral has no epsilon; use the PSR")
         require(0 < self.fraction <= 1, "fraction must be above 0 and at most 1")
         require(self.preset == "default" or not self.over_air, "over the air there is only the default preset")
         super().__post_init__()
 
     @property
     def shrinks_to_fit(self) -> bool:
-        return self.preset == "default"
+        return self.preset in ("default", "spectral")
+
+    def search(self, job: Job) -> AttackResult:
+        if self.preset != "spectral":
+            return super().search(job)
+        among_samples, view = Search(self, job), SpectralView(job.model)
+        among_cells = Search(self, view.job_for(job))
+        steps = among_cells.run().steps
+        delta = view.samples(torch.view_as_complex(among_cells.delta.unflatten(1, (-1, 2))))
+        # The samples have the last word, and a window that their mask or rounding lost is won back there.
+        return among_samples.resume(features_of(delta.contiguous()), steps)
 
     def derive_epsilon(self, full: Tensor) -> Tensor:
+        if self.preset == "spectral":
+            return torch.full_like(full, math.inf)
         return full * ((3 if self.shrinks_to_fit else 0.33) / math.sqrt(self.fraction))
 
     def derive_stride(self, epsilon: Tensor, full: Tensor, features: int) -> Tensor:
         if self.epsilon is not None:
             return epsilon / 4
+        if self.preset == "spectral":
+            return full * _SPECTRAL_STEP / math.sqrt(self.fraction)
         return epsilon / (32 if self.shrinks_to_fit else 2.5)
 
     def goal_for(self, job: Job) -> Goal:
@@ -85,11 +115,21 @@ class BPNTJSMA(Attack):
             return job.goal
         return Goal(job.goal.labels, job.goal.rivals(mean_logits(job.model, job.iq)))
 
+    def _pace(self, number: int) -> "_Pace":
+        if not self.shrinks_to_fit or self.over_air or number < _PLAIN_STEPS:
+            return _Pace(0.0, 1.0, self.price)
+        if number < _GENTLE_STEPS:
+            return _Pace(min(0.5, 1 - number / _GENTLE_STEPS), 1.0, self.price)
+        left = 1 - (number - _GENTLE_STEPS) % _ROUND_STEPS / _ROUND_STEPS
+        return _Pace(min(max(2.5 * left - 0.5, 0), 1), max(_ROUND_STRIDE * min(2 * left, 1), 1), 1.0)
+
+    def dither(self, number: int) -> float:
+        return self._pace(number).dither
+
     def _signed_map(self, step: Step) -> Tensor:
-        if self.preset == "default":
-            into_second_try = step.number / self.step_cap / _PLAIN_SHARE - 1
-            slope = step.slope(_DITHER * (1 - into_second_try) if 0 <= into_second_try < 1 else 0)
-            return net_of_power(slope, step.delta, self.price) if step.number else slope
+        if self.shrinks_to_fit:
+            slope = step.slope()
+            return net_of_power(slope, step.delta, self._pace(step.number).price) if step.number else slope
         if self.preset == "refreshed":
             return _two_sided_saliency(step)
         if step.number == 0:
@@ -100,12 +140,14 @@ class BPNTJSMA(Attack):
         saliency = self._signed_map(step)
         direction = saliency.sign()
         saliency.abs_()
-        if step.number:  # features that already stand at epsilon drop out
+        if step.number and self.preset != "spectral":  # features that already stand at epsilon drop out
             saliency *= torch.addcmul(step.epsilon, step.delta, direction, value=-1).sign_().relu_()
         count = max(int(self.fraction * saliency.shape[1]), 1)
         least = kth_largest(saliency, count).clamp_min(1e-38)
         # Comparing in place gives floats, several times faster than a boolean mask.
-        return step.delta.addcmul_(saliency.ge_(least).mul_(direction), step.stride)
+        return step.delta.addcmul_(
+            saliency.ge_(least).mul_(direction), step.stride, value=self._pace(step.number).stride
+        )
 
 
 @dataclass(kw_only=True)
@@ -134,7 +176,7 @@ class NTJSMA(Attack):
         return full * math.sqrt(features / 2 / min(self.default_steps, features / 8))
 
     def propose(self, step: Step) -> Tensor:
-        slope = step.slope(0)
+        slope = step.slope()
         # A feature that has moved leaves the search, as in the original.
         pair = slope.abs().mul_(step.delta.clone().eq_(0)).topk(2, sorted=False).indices
         return step.delta.scatter_add_(1, pair, slope.gather(1, pair).sign() * step.stride)

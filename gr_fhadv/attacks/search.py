@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import torch
@@ -12,11 +12,11 @@ from gr_fhadv.attacks.job import AttackResult, Job, energy_of, features_of, mean
 from gr_fhadv.attacks.step import Step, input_gradient
 from gr_fhadv.compute import across_cores, rows_per_batch
 from gr_fhadv.errors import require
-from gr_fhadv.waveform.channel import unit_noise
 
 if TYPE_CHECKING:
     from gr_fhadv.attacks.base import Attack
 
+_JUDGE_EVERY = 3
 _ROUNDING = 2.5e-7  # twice float32's relative step: adding a perturbation may not round past its budget
 
 
@@ -53,6 +53,12 @@ class Search:
         self.logits = self.clean.new_zeros(count, len(job.model.labels))
         self.steps = torch.zeros_like(job.goal.labels)
 
+    def resume(self, delta: Tensor, steps: Tensor) -> AttackResult:
+        """Go on from a perturbation [rows, features] that took `steps` [rows] to find."""
+        self._accept(torch.arange(len(delta), device=delta.device), delta)
+        self.steps = steps
+        return self.run()
+
     def run(self) -> AttackResult:
         job, cap = self.job, self.attack.step_cap
         size = rows_per_batch(job.model.window, job.iq.device)
@@ -74,38 +80,44 @@ class Search:
         iq = torch.view_as_complex((self.clean + self.delta).unflatten(1, (-1, 2)))
         return job.result(iq, self.logits, self.spent, self.steps, self.steps == cap)
 
-    @cached_property
-    def _noise(self) -> Tensor:
-        return features_of(unit_noise(self.job.iq.shape[1], self.attack.seed)[None]).to(self.job.iq.device)
+    def _logits(self, features: Tensor, dither: float = 0.0, number: int = 0) -> Tensor:
+        iq = torch.view_as_complex(features.unflatten(1, (-1, 2)))
+        return self.job.model.dithered(iq, dither, hash((self.attack.seed, number)) % (1 << 32)).float()
 
-    def _logits(self, features: Tensor) -> Tensor:
-        logits: Tensor = self.job.model(torch.view_as_complex(features.unflatten(1, (-1, 2))))
-        return logits.float()
+    def _unfinished(self, rows: Tensor, logits: Tensor) -> Tensor:
+        """Note the logits of these rows as they stand; bool [rows], those that need another step."""
+        self.logits[rows] = logits
+        going = (self.job.energy[rows] > 0) & (self.steps[rows] < self.attack.step_cap)
+        if self.attack.early_stop:
+            going &= self.job.goal.rows(rows).margin(logits) <= self.attack.margin
+        return going
 
     def _advance(self, rows: Tensor, number: int, last: bool) -> Tensor:
-        """Judge these rows as they stand, take one step, and return those that go on."""
+        """Take one step, unless a row has won already, and return the rows that go on."""
         attack, delta = self.attack, self.delta.index_select(0, rows)
-        leaf = self.clean.index_select(0, rows).add_(delta).requires_grad_(not last)
-        with torch.set_grad_enabled(not last):
-            logits = self._logits(leaf)
-        self.logits[rows] = seen = logits.detach()
-        goal = self.job.goal.rows(rows)
-        going = self.job.energy[rows] > 0
-        if attack.early_stop:
-            going &= goal.margin(seen) <= attack.margin
-        if last or not going.any():
+        leaf, dither = self.clean.index_select(0, rows).add_(delta), attack.dither(number)
+        # A dithered pass cannot tell who has won, and another pass at every step would cost too much.
+        judged = not dither or number % _JUDGE_EVERY == 0 or bool(self.steps[rows].max() >= attack.step_cap)
+        if last or (dither and judged):
+            with torch.no_grad():
+                going = self._unfinished(rows, self._logits(leaf))
+            if last or not going.any():
+                return rows[:0]
+            if not going.all():
+                rows, delta, leaf = rows[going], delta[going], leaf[going]
+        with torch.enable_grad():
+            logits = self._logits(leaf.requires_grad_(), dither, number)
+        going = torch.ones_like(rows, dtype=torch.bool) if dither else self._unfinished(rows, logits.detach())
+        if not going.any():
             return rows[:0]
+        goal = self.job.goal.rows(rows)
 
         def gradient(objective: Tensor, again: bool = True) -> Tensor:
             slope = input_gradient(objective, leaf, again)
             return slope if self.free is None else slope.mul_(self.free[rows])
 
-        def slope(dither: float) -> Tensor:
-            scores = logits
-            if dither:
-                size = dither * (self.job.reference[rows, None] / self.job.iq.shape[1]).sqrt().float()
-                scores = self._logits(leaf + size * self._noise)
-            return gradient(goal.margin(scores, attack.soft_margin).sum(), again=False)
+        def slope() -> Tensor:
+            return gradient(goal.margin(logits, attack.soft_margin).sum(), again=False)
 
         memory = {name: values[rows] for name, values in self.memory.items()} if number else {}
         step = Step(number, delta, self.epsilon[rows], self.stride[rows], logits, goal, gradient, slope, memory)
@@ -114,9 +126,9 @@ class Search:
             self.memory.setdefault(name, values.new_empty(len(self.delta), *values.shape[1:]))[rows] = values
         if not going.all():
             rows, proposal = rows[going], proposal[going]
-        rows = self._accept(rows, proposal)
-        self.steps[rows] += 1
-        return rows
+        moved = self._accept(rows, proposal)
+        self.steps[moved] += 1
+        return moved if judged else rows
 
     def _accept(self, rows: Tensor, proposal: Tensor) -> Tensor:
         """Enforce mask, epsilon and power. Returns the rows whose perturbation could change."""

@@ -15,8 +15,7 @@ class Step:
     """What one step may use. Features are real: delta and gradients are [rows, features].
 
     epsilon, stride: [rows, 1], in the features' own units.
-    gradient: of a scalar made from `logits`. slope: the gradient of the attack's margin, seen
-    through a fixed noise of the given RMS, relative to the signal's.
+    gradient: of a scalar made from `logits`. slope: the gradient of the attack's margin.
     memory: [rows, ...] tensors that the attack wants back at its next step.
     """
 
@@ -27,7 +26,7 @@ class Step:
     logits: Tensor
     goal: Goal
     gradient: Callable[[Tensor], Tensor]
-    slope: Callable[[float], Tensor]
+    slope: Callable[[], Tensor]
     memory: dict[str, Tensor]
 
 

@@ -25,7 +25,7 @@ class Worker(gr.basic_block):
         gr.basic_block.__init__(self, name, [takes] if takes else None, [gives] if gives else None)
         self.title, self.stopped = name, False
         self.upstream: Any = None
-        self.most_input = BUFFER
+        self.most_input = self.input_buffer = BUFFER
         self.reads_files: tuple[Path, ...] = ()
         self._pending: deque[NDArray[Any]] = deque()
         self._held = self._consumed = 0
@@ -176,7 +176,7 @@ class Block(gr.hier_block2):
         """Connect `worker` between this block's ports, or a stock `source` or `sink` inside it."""
         self.worker = worker
         worker.upstream = source or blocks.copy(np.dtype(self._takes).itemsize)
-        worker.upstream.set_min_output_buffer(0, BUFFER)
+        worker.upstream.set_min_output_buffer(0, worker.input_buffer)
         chain = [worker.upstream, worker] if source else [self, worker.upstream, worker]
         self.connect(*chain, *([sink] if sink else [self] if self._gives else []))
         for port in outputs:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gr_fhadv.blocks.base import Block
+from gr_fhadv.blocks.base import BUFFER, Block
 from gr_fhadv.blocks.stretches import StretchWorker
 from gr_fhadv.blocks.tags import Tag, from_pmt
 from gr_fhadv.compute import use_threads
@@ -19,11 +19,14 @@ from gr_fhadv.waveform.plan import HopPlan
 
 class _Classifying(StretchWorker):
     skipping_means = "got no verdict"
+    keeps_samples = False
 
     def __init__(self, model: Model, rate: float, origin: float, live: bool, detect: bool, threads: int) -> None:
         StretchWorker.__init__(self, "classifier", rate, origin, live)
         self._model, self._detect, self._threads = model, detect, threads
         self.offset_hz = 0.0
+        # It works on the buffer itself, so upstream needs as much room again to fill meanwhile.
+        self.most_input, self.input_buffer = 3 * BUFFER // 2, 3 * BUFFER
         self._publish = self.offer("verdicts")
         self.accept("offset", self._hear_offset)
 

@@ -24,6 +24,7 @@ class StretchWorker(Worker):
     """
 
     skipping_means = ""
+    keeps_samples = True
 
     def __init__(self, name: str, rate: float, origin: float, live: bool = False, gives: Any = None) -> None:
         Worker.__init__(self, name, np.complex64, gives)
@@ -37,7 +38,7 @@ class StretchWorker(Worker):
         raise NotImplementedError
 
     def feed(self, samples: Samples, tags: list[Tag]) -> None:
-        """`samples` are the worker's own to keep."""
+        """`samples` are a copy if the worker `keeps_samples`, and else GNU Radio's own buffer."""
         raise NotImplementedError
 
     def end(self) -> None:
@@ -47,7 +48,7 @@ class StretchWorker(Worker):
         """What becomes of input that there is no time for."""
 
     def take(self, items: NDArray[Any], start: int, tags: list[Tag]) -> None:
-        began, samples = time.perf_counter(), items.copy()
+        began, samples = time.perf_counter(), items.copy() if self.keeps_samples else items
         breaks = {t.offset for t in tags if t.key in keys.BREAKS}
         edges = sorted({start, *breaks, start + len(items)})
         for first, last in pairwise(edges):

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from gr_fhadv.attacks.names import DEFAULT_PSR_DB, METHODS
+from gr_fhadv.attacks.names import DEFAULT_PSR_DB, METHODS, PRESETS
 from gr_fhadv.cli import options
 from gr_fhadv.cli.output import progress_bar
 
@@ -13,6 +13,7 @@ from gr_fhadv.cli.output import progress_bar
 @click.argument("out", type=options.PATH)
 @options.model
 @click.option("--method", type=click.Choice(METHODS), default="bpnt-jsma", help="noise and decoy are controls.")
+@click.option("--preset", type=click.Choice(PRESETS), default="default", help="Of bpnt-jsma; spectral is the fastest.")
 @click.option(
     "--psr", type=options.NUMBER, default=DEFAULT_PSR_DB, metavar="DB", help="Cap on each window's perturbation."
 )

@@ -1,15 +1,21 @@
 """What the rest of the package may assume of a classifier."""
 
 import hashlib
+import math
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from gr_fhadv.errors import FhadvError, require
-from gr_fhadv.models.front_end import FrontEnd
+from gr_fhadv.models.front_end import BINS, FrontEnd
 from gr_fhadv.models.presence import hopping_present
+from gr_fhadv.waveform.channel import unit_noise
 from gr_fhadv.waveform.plan import HopPlan
+
+_SAMPLE_DITHER = 14.0  # RMS, relative to the window's
+_PICTURE_DITHER = 0.8  # RMS, in the picture's logarithmic units
+_DITHER_ROWS = 64
 
 
 class Model(nn.Module):
@@ -39,6 +45,16 @@ class Model(nn.Module):
     def observe(self, spans: Tensor) -> tuple[Tensor, Tensor]:
         """[batch, presence_span] to the logits of every window in it, and whether each holds a signal."""
         raise NotImplementedError
+
+    def dithered(self, iq: Tensor, strength: float, seed: int) -> Tensor:
+        """Logits seen through noise, for attacks: a network's own gradient is often dead where the spectrum is
+        empty. A strength of 1 is about the most that helps. One draw serves all rows of the batch."""
+        if strength:
+            rms = torch.linalg.vector_norm(iq.detach(), dim=1, keepdim=True) / math.sqrt(self.window)
+            # Noise this strong helps only if it is the same at every step, so the seed is left out.
+            iq = iq + _SAMPLE_DITHER * strength * rms * unit_noise(self.window, 0).to(iq.device)
+        logits: Tensor = self(iq)
+        return logits
 
     @property
     def cores(self) -> int:
@@ -109,10 +125,22 @@ class SpectrogramModel(Model):
             raise FhadvError(f"model {self.name} takes complex [batch, {self.window}], not {iq.dtype} {list(iq.shape)}")
         return self.front_end.power(iq.to(torch.complex64))
 
+    def read_power(self, power: Tensor, dither: float = 0.0, seed: int = 0) -> Tensor:
+        """The front end's power [batch, FFTs, BINS] to logits."""
+        picture = self.front_end.compress(power)
+        if dither:  # noise on the samples could only add power, and would dim the signal in the picture
+            noise = torch.randn(_DITHER_ROWS, BINS, generator=torch.Generator().manual_seed(seed))
+            noise = noise.repeat_interleave(self.frames // _DITHER_ROWS, 0).to(picture.device)
+            picture = picture.add(noise, alpha=_PICTURE_DITHER * dither)
+        return self.network(picture)
+
     def forward(self, iq: Tensor) -> Tensor:
-        return self.network(self.front_end.compress(self._power(iq)))
+        return self.read_power(self._power(iq))
+
+    def dithered(self, iq: Tensor, strength: float, seed: int) -> Tensor:
+        return self.read_power(self._power(iq), strength, seed)
 
     def observe(self, spans: Tensor) -> tuple[Tensor, Tensor]:
         power = self._power(spans)
         present = hopping_present(power, self.window // self.front_end.settings.fft)
-        return self.network(self.front_end.compress(power)), present
+        return self.read_power(power), present

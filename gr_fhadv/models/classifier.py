@@ -1,8 +1,8 @@
 """Verdicts on a stream or a recording: one for each whole window."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import torch
@@ -47,16 +47,19 @@ class StreamClassifier:
 
     def __init__(self, model: Model, detect: bool = True) -> None:
         self.model, self._detect = model, detect
-        self._batch = model.cores * rows_per_batch(model.presence_span, model.device) * model.presence_span
+        # Without gradients, half as many rows again fit in the cache.
+        self._batch = model.cores * (3 * rows_per_batch(model.presence_span, model.device) // 2) * model.presence_span
         self._input = SampleBuffer()
         self._position = 0
 
     def process(self, samples: Samples) -> list[Verdict]:
+        """`samples` may be overwritten afterwards."""
         self._input.append(samples)
         span = self.model.presence_span
         verdicts = []
         while count := min((self._input.stop - self._position) // span * span, self._batch):
             verdicts += self._judge(self._position, self._position + count, span)
+        self._input.keep_from(self._position + self.model.window - span)  # as far as `flush` can look back
         return verdicts
 
     def flush(self) -> list[Verdict]:
@@ -67,16 +70,19 @@ class StreamClassifier:
 
     def _judge(self, start: int, stop: int, span: int) -> list[Verdict]:
         window = self.model.window
-        spans = torch.from_numpy(self._input.read(start, stop)).view(-1, span)
-        parts = across_cores(partial(judge, self.model, detect=self._detect), spans.chunk(self.model.cores))
-        labels, rows = map(torch.cat, zip(*parts, strict=True))
+        share = math.ceil((stop - start) // span / self.model.cores) * span
+
+        def judge_share(first: int) -> tuple[Tensor, Tensor]:
+            samples = self._input.read(first, min(first + share, stop))
+            return judge(self.model, torch.from_numpy(samples).view(-1, span), self._detect)
+
+        labels, rows = map(torch.cat, zip(*across_cores(judge_share, range(start, stop, share)), strict=True))
         verdicts = [
             Verdict(first, window, None if label == NO_SIGNAL else label, row)
             for first, label, row in zip(range(start, stop, window), labels.tolist(), rows.tolist(), strict=True)
             if first >= self._position
         ]
         self._position = stop
-        self._input.drop_before(stop - self.model.presence_span)
         return verdicts
 
 

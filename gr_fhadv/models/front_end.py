@@ -35,6 +35,25 @@ class FrontEndSettings:
         )
 
 
+def _keep_band(ctx: Any, band: Tensor, front_end: "FrontEnd") -> Tensor:
+    """The power of complex [batch, FFTs, BINS], which is saved for `_band_slope`."""
+    ctx.front_end = front_end
+    ctx.save_for_backward(front_end.without_dc(band))
+    return torch.addcmul(band.real * band.real, band.imag, band.imag)
+
+
+def _band_slope(ctx: Any, slope: Tensor) -> Tensor:
+    front_end: FrontEnd = ctx.front_end
+    return front_end.without_dc(ctx.saved_tensors[0] * (2 * slope))
+
+
+def _hann_taps(spectra: Tensor) -> Tensor:
+    """In frequency a Hann window is three taps, up to a factor: complex [..., n] to [..., n - 2]."""
+    parts = torch.view_as_real(spectra).flatten(-2)
+    tapered = (parts[..., :-4] + parts[..., 4:]).sub_(parts[..., 2:-2], alpha=2)
+    return torch.view_as_complex(tapered.unflatten(-1, (-1, 2)))
+
+
 class _BandPower(torch.autograd.Function):
     """Power of some bins of short FFTs. Its own backward makes a third of autograd's passes over memory."""
 
@@ -43,16 +62,13 @@ class _BandPower(torch.autograd.Function):
         fft = front_end.settings.fft
         frames = torch.view_as_real(iq).flatten(1).unfold(1, 2 * fft, 2 * front_end.stride) * front_end.taper
         spectrum = torch.fft.fft(torch.view_as_complex(frames.unflatten(2, (fft, 2))))
-        band = front_end.without_dc(torch.cat([spectrum[..., part] for part in front_end.parts], 2))
-        ctx.front_end = front_end
-        ctx.save_for_backward(band)
-        return torch.addcmul(band.real * band.real, band.imag, band.imag)
+        return _keep_band(ctx, torch.cat([spectrum[..., part] for part in front_end.parts], 2), front_end)
 
     @staticmethod
     def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, None]:
         front_end: FrontEnd = ctx.front_end
         settings, stride = front_end.settings, front_end.stride
-        band = front_end.without_dc(ctx.saved_tensors[0] * (2 * slope))
+        band = _band_slope(ctx, slope)
         spectrum = band.new_zeros(*band.shape[:2], settings.fft)
         pieces = band.split([part.stop - part.start for part in front_end.parts], 2)
         for part, piece in zip(front_end.parts, pieces, strict=True):
@@ -66,6 +82,18 @@ class _BandPower(torch.autograd.Function):
         gradient = torch.view_as_complex(frames.view(len(frames), -1, 2))
         unused = settings.window - gradient.shape[1]
         return functional.pad(gradient, (0, unused)) if unused else gradient, None
+
+
+class _TaperedPower(torch.autograd.Function):
+    """The same power from untapered FFTs."""
+
+    @staticmethod
+    def forward(ctx: Any, spectra: Tensor, front_end: "FrontEnd") -> Tensor:
+        return _keep_band(ctx, _hann_taps(spectra), front_end)
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, None]:
+        return _hann_taps(functional.pad(_band_slope(ctx, slope), (2, 2))), None
 
 
 class FrontEnd(nn.Module):
@@ -98,6 +126,11 @@ class FrontEnd(nn.Module):
     def power(self, iq: Tensor) -> Tensor:
         """complex64 [batch, window] to power [batch, FFTs, BINS]."""
         power: Tensor = _BandPower.apply(iq.resolve_conj().contiguous(), self)  # type: ignore[no-untyped-call]
+        return power
+
+    def power_from_spectra(self, spectra: Tensor) -> Tensor:
+        """`power`, up to a factor, from untapered FFTs [batch, FFTs, BINS + 2] that begin one bin lower."""
+        power: Tensor = _TaperedPower.apply(spectra, self)  # type: ignore[no-untyped-call]
         return power
 
     def compress(self, power: Tensor) -> Tensor:

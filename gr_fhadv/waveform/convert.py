@@ -70,7 +70,9 @@ class Converter:
             return self._shifted(samples, self._given - len(samples))
         self._input.append(samples)
         ready = range(self._taken, self._input.stop - self._step - self._guard + 1, self._step)
-        return join([self._next_block() for _ in ready])
+        converted = join([self._next_block() for _ in ready])
+        self._input.keep_from(self._taken - self._guard)
+        return converted
 
     def flush(self) -> Samples:
         owed = math.ceil(self._input.stop * self.ratio) - self._given
@@ -89,7 +91,6 @@ class Converter:
         samples = self._shifted(samples, self._given) if self.ratio > 1 else samples
         self._taken += self._step
         self._given += len(samples)
-        self._input.drop_before(self._taken - self._guard)
         return samples
 
 

@@ -51,6 +51,14 @@ class SampleBuffer:
         while self._chunks and self._start + len(self._chunks[0]) <= position:
             self._start += len(self._chunks.popleft())
 
+    def keep_from(self, position: int) -> None:
+        """As `drop_before`, but copy what stays of the array given last, so that its owner may reuse it."""
+        self.drop_before(position)
+        if self._chunks:
+            unwanted = max(position - self._start, 0) if len(self._chunks) == 1 else 0
+            self._chunks[-1] = self._chunks[-1][unwanted:].copy()
+            self._start += unwanted
+
 
 @dataclass(frozen=True)
 class Burst:

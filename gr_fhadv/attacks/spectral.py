@@ -1,0 +1,61 @@
+"""A digital attack's search on short FFTs of the window, where it needs fewer and cheaper steps."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from gr_fhadv.attacks.job import Job
+from gr_fhadv.models.base import Model, SpectrogramModel
+from gr_fhadv.models.front_end import BINS
+
+_FFT = 256
+
+
+class SpectralView(Model):
+    """A model as a function of cells: the orthonormal FFTs of consecutive blocks, complex [batch, blocks x bins].
+
+    A front end that cuts the same blocks reads the cells as they are, and only the bins that it sees are kept.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._fft, first, count = min(_FFT, model.window), 0, min(_FFT, model.window)
+        direct = None
+        if isinstance(model, SpectrogramModel):
+            settings = model.front_end.settings
+            if settings.overlap == 1 and settings.fft >= BINS + 2:
+                direct, self._fft, first, count = model, settings.fft, settings.first_bin - 1, BINS + 2
+        self._blocks = math.ceil(model.window / self._fft)
+        super().__init__(self._blocks * count, model.labels)
+        self._model, self._direct = model, direct
+        self._bins = torch.arange(first, first + count, device=model.device) % self._fft
+
+    @property
+    def cores(self) -> int:
+        return self._model.cores
+
+    def _in_blocks(self, values: Tensor) -> Tensor:
+        missing = -values.shape[1] % self._fft
+        return (functional.pad(values, (0, missing)) if missing else values).unflatten(1, (-1, self._fft))
+
+    def job_for(self, job: Job) -> Job:
+        spectra = torch.fft.fft(self._in_blocks(job.iq), norm="ortho")
+        cells = spectra.gather(2, self._bins.expand(*spectra.shape[:2], -1)).flatten(1)
+        mask = None if job.mask is None else self._in_blocks(job.mask).any(2).repeat_interleave(len(self._bins), 1)
+        return Job(self, cells, job.goal, job.energy, job.reference, mask)
+
+    def samples(self, cells: Tensor) -> Tensor:
+        """complex [batch, the model's window]."""
+        spectra = cells.new_zeros(len(cells), self._blocks, self._fft)
+        spectra[..., self._bins] = cells.unflatten(1, (self._blocks, -1))
+        samples: Tensor = torch.fft.ifft(spectra, norm="ortho")
+        return samples.flatten(1)[:, : self._model.window]
+
+    def dithered(self, iq: Tensor, strength: float, seed: int) -> Tensor:
+        if self._direct is None:
+            return self._model.dithered(self.samples(iq), strength, seed)
+        spectra = iq.unflatten(1, (self._blocks, -1))
+        if self._model.window % self._fft:
+            spectra = spectra[:, :-1]
+        return self._direct.read_power(self._direct.front_end.power_from_spectra(spectra), strength, seed)
