@@ -1,5 +1,6 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import foolbox
 import pytest
@@ -8,15 +9,21 @@ from helpers import RadioMLNet, windows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gr_fhadv import FhadvError
+from gr_fhadv import FhadvError, HopPlan, load_model
 from gr_fhadv.attacks import BPNTJSMA, FGSM, IFGSM, MIFGSM, NTJSMA, PGD
+from gr_fhadv.attacks.job import Job
 from gr_fhadv.attacks.methods import ATTACKS
 from gr_fhadv.attacks.saliency import kth_largest
+from gr_fhadv.attacks.spectral import SpectralView
 from gr_fhadv.compute import use_threads
 from gr_fhadv.evaluation import ssim
 from gr_fhadv.models import StreamClassifier
+from gr_fhadv.models.compact import Compact
+from gr_fhadv.models.front_end import FrontEnd, FrontEndSettings
 
 NET = RadioMLNet().eval()
+SPECTRAL = partial(BPNTJSMA, preset="spectral")
+KINDS = [*ATTACKS.values(), SPECTRAL]
 
 
 def split(iq):
@@ -123,7 +130,7 @@ def test_pgd_succeeds_as_often_as_foolbox():
     assert PGD(epsilon=0.02, step=0.005, steps=10)(NET, iq, labels).success.float().mean() >= wanted - 0.02
 
 
-@pytest.mark.parametrize("kind", ATTACKS.values())
+@pytest.mark.parametrize("kind", KINDS)
 @given(
     st.floats(-60, 0),
     st.sampled_from([None, 0.001, 0.3]),
@@ -133,7 +140,7 @@ def test_pgd_succeeds_as_often_as_foolbox():
 def test_no_attack_passes_its_budget_or_touches_its_input(kind, psr_db, epsilon, gain, share):
     NET.zero_grad()
     iq, labels = small_batch(6)
-    iq[0], iq[1, 1:], epsilon = 0, 0, None if kind is NTJSMA else epsilon
+    iq[0], iq[1, 1:], epsilon = 0, 0, None if kind in (NTJSMA, SPECTRAL) else epsilon
     iq *= gain
     before, power = iq.clone(), None if share is None else share * gain**2
     attack = kind(psr_db=psr_db, epsilon=epsilon, steps=1 if kind is FGSM else 12)
@@ -149,7 +156,7 @@ def test_no_attack_passes_its_budget_or_touches_its_input(kind, psr_db, epsilon,
     assert all(weight.grad is None for weight in NET.parameters())
 
 
-@pytest.mark.parametrize("kind", ATTACKS.values())
+@pytest.mark.parametrize("kind", KINDS)
 def test_targeted_attacks_reach_their_target(kind):
     iq, labels = small_batch()
     targets = NET(split(iq)).argsort(1)[:, -3]
@@ -159,7 +166,7 @@ def test_targeted_attacks_reach_their_target(kind):
     assert result.success.float().mean() >= (0.5 if kind is FGSM else 0.9)
 
 
-@pytest.mark.parametrize("kind", ATTACKS.values())
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_silent_window_stays_silent_on_our_models(kind, compact):
     result = kind()(compact, torch.zeros(1, 65536, dtype=torch.complex64), [1])
     assert not result.iq.any()
@@ -173,6 +180,47 @@ def test_bpnt_jsma_defaults_beat_compact_at_any_gain(compact):
     assert (compact(result.iq).argmax(1) != batch.labels).all()
     assert 10 * (10 ** (result.psr_db / 10)).mean().log10() < -15.5
     assert ssim(batch.iq * gains, result.iq).mean() > 0.985
+
+
+def test_dither_wins_windows_that_plain_steps_cannot(monkeypatch):
+    model, batch = load_model("vtcnn2"), windows(10, 2)
+    fast = batch.labels >= 2
+    attack = partial(BPNTJSMA(steps=90), model, batch.iq[fast], batch.labels[fast], signal_power=1)
+    result = attack()
+    assert result.success.all()
+    assert torch.equal(model(result.iq).argmax(1), result.predictions)
+    monkeypatch.setattr(BPNTJSMA, "dither", lambda self, number: 0)
+    assert attack().steps.sum() > result.steps.sum()
+
+
+@pytest.mark.parametrize("kind", [BPNTJSMA, SPECTRAL])
+@pytest.mark.parametrize("steps", [1, 25, 26, 27, 62])
+def test_a_result_describes_its_own_samples_wherever_the_steps_end(kind, steps):
+    iq, labels = small_batch()
+    result = kind(psr_db=-30, steps=steps)(NET, iq, labels)
+    assert torch.allclose(result.probabilities, NET(split(result.iq)).softmax(1), atol=1e-5)
+    assert result.steps.max() == steps
+    assert torch.equal(result.timed_out, ~result.success)
+
+
+@pytest.mark.parametrize("settings", [(8192, 128, 1, 0), (8200, 128, 1, -20), (8192, 64, 1, 0), (8200, 128, 2, 0)])
+def test_the_spectral_view_has_the_models_logits_and_gradients(settings):
+    model = Compact(HopPlan(), FrontEnd(FrontEndSettings(*settings, frames=64))).eval()
+    iq = (torch.randn(2, model.window, dtype=torch.complex64) + 1).requires_grad_()
+    view = SpectralView(model)
+    cells = view.job_for(Job.checked(model, iq.detach(), 0, None, None, None)).iq.requires_grad_()
+    wanted, got = model(iq), view.dithered(cells, 0, 0)
+    assert torch.allclose(got, wanted, atol=1e-5)
+    slope = torch.autograd.grad(wanted[:, 0].sum(), iq)[0]
+    assert (view.samples(torch.autograd.grad(got[:, 0].sum(), cells)[0]) - slope).norm() < 0.01 * slope.norm()
+
+
+def test_the_spectral_preset_needs_half_the_steps_and_keeps_to_its_mask(compact):
+    batch, mask = windows(10, 2), (torch.arange(65536) > 9999).expand(8, -1)
+    result, usual = (kind()(compact, batch.iq, batch.labels, mask=mask) for kind in (SPECTRAL, BPNTJSMA))
+    assert (compact(result.iq).argmax(1) != batch.labels).all()
+    assert torch.equal(result.iq[~mask], batch.iq[~mask])
+    assert 2 * result.steps.sum() < usual.steps.sum()
 
 
 def test_a_module_whose_window_is_a_taper_is_attacked_like_any_other():
@@ -200,6 +248,8 @@ def test_bad_input_is_named(compact):
         "complex": lambda: PGD()(NET, iq.real, labels),
         "65536 samples": lambda: PGD()(compact, iq, [0, 1]),
         "positive": lambda: PGD(epsilon=-1),
+        "no epsilon": lambda: SPECTRAL(epsilon=0.1),
+        "takes windows of 65536": lambda: SPECTRAL()(compact, iq, [0, 1]),
         "no over-the-air form": lambda: NTJSMA(over_air=True),
     }
     for cause, call in calls.items():

@@ -102,8 +102,10 @@ def test_registered_blocks_work_from_gnu_radios_own_python(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signals.SIGINT, signals.SIGTERM, signals.SIGKILL])
-def test_a_stopped_demo_leaves_no_process(number):
-    demo = start_python(f"import signal; signal.signal(2, signal.default_int_handler); {COMMAND}", "demo")
+def test_a_stopped_demo_leaves_no_process_and_no_logs(number):
+    Path("temporary").mkdir()
+    code = f"import signal; signal.signal(2, signal.default_int_handler); {COMMAND}"
+    demo = start_python(code, "demo", env=os.environ | {"TMPDIR": str(Path("temporary").resolve())})
     wait_until(lambda: len(psutil.Process(demo.pid).children()) == 4)
     children = psutil.Process(demo.pid).children()
     demo.send_signal(number)
@@ -117,6 +119,7 @@ def test_a_stopped_demo_leaves_no_process(number):
 
     wait_until(lambda: all(map(gone, children)), 20)
     assert (status != 0, "Traceback" in errors) == (True, False)
+    assert not list(Path("temporary").glob("fhadv*"))
 
 
 def test_run_compiles_and_passes_parameters():

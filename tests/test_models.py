@@ -15,6 +15,7 @@ from gr_fhadv.models.front_end import FrontEnd, FrontEndSettings
 from gr_fhadv.models.layers import Convolution
 from gr_fhadv.models.names import SHIPPED
 from gr_fhadv.models.store import WEIGHTS
+from gr_fhadv.waveform.convert import Converter
 
 
 @pytest.fixture(scope="module")
@@ -148,6 +149,22 @@ def test_a_users_model_is_probed_and_left_as_it_was():
     module.window = 100
     with pytest.raises(gr_fhadv.FhadvError, match="window of 100"):
         gr_fhadv.as_model(module)
+
+
+@pytest.mark.parametrize("own_model", [False, True])
+@pytest.mark.parametrize("rate", [12.8e6, 8e6])
+def test_a_caller_may_reuse_its_buffer(own_model, rate, compact):
+    model = gr_fhadv.as_model(RadioMLNet()) if own_model else compact
+    samples, buffer = signal(2, 200_000, 5)[0], np.empty(25_000, np.complex64)
+    converter, classifier, got = Converter(rate, 12.8e6), StreamClassifier(model), []
+    for chunk in samples.reshape(-1, len(buffer)):
+        buffer[:] = chunk
+        got += classifier.process(converter.process(buffer))
+        buffer[:] = np.nan
+    got += classifier.process(converter.flush()) + classifier.flush()
+    wanted = in_chunks(StreamClassifier(model), in_chunks(Converter(rate, 12.8e6), samples))
+    assert [verdict.label for verdict in got] == [verdict.label for verdict in wanted]
+    assert np.allclose([v.probabilities for v in got], [v.probabilities for v in wanted], atol=1e-4)
 
 
 def test_a_short_window_model_gets_every_window_and_a_detector():

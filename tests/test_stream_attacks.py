@@ -8,11 +8,15 @@ from gr_fhadv.attacks import BPNTJSMA, StreamSettings, stream_attack
 from gr_fhadv.attacks.names import OVER_AIR_PEAK
 from gr_fhadv.evaluation import OverAirSweep, Runner
 from gr_fhadv.evaluation.link import out_of_band_share
+from gr_fhadv.evaluation.over_air import own_channel
+from gr_fhadv.models import StreamClassifier
 from gr_fhadv.runtime.stock_channel import gnuradio_channel
+from gr_fhadv.waveform import Channel
 
 COUNT = 13 * WINDOW + 3777
 KINDS = [
     {"method": "bpnt-jsma", "steps": 3},
+    {"method": "bpnt-jsma", "steps": 3, "preset": "spectral"},
     {"method": "bpnt-jsma", "steps": 3, "over_air": True},
     {"method": "pgd", "steps": 2, "over_air": True},
     {"method": "mi-fgsm", "steps": 2, "over_air": True},
@@ -67,6 +71,16 @@ def test_over_air_works_on_rows_too(compact):
     result = BPNTJSMA(over_air=True, steps=60)(compact, iq, [0])
     assert result.success.all()
     assert -10.5 < result.psr_db <= -10
+
+
+def test_over_the_air_an_easy_burst_ends_after_the_first_round(compact):
+    clean, bursts = signal(0, 3 * WINDOW)
+    passes = []
+    with compact.head.register_forward_hook(lambda *_: passes.append(1)):
+        out = in_chunks(stream_attack(compact, over_air=True, psr_db=-5), clean, [len(clean)], bursts)
+    assert 100 < len(passes) < 130
+    heard = own_channel(out, Channel(snr_db=10, delay=777), 1)
+    assert [verdict.label for verdict in in_chunks(StreamClassifier(compact), heard)] == [2, 2, 2]
 
 
 def test_a_generator_serves_only_its_own_model(compact):

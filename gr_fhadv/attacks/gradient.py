@@ -17,7 +17,7 @@ class IFGSM(Attack):
     name = "i-fgsm"
     default_steps = 20
     soft_margin = True
-    air_settings = (300, 60.0, 0.4)
+    air_settings = (500, 60.0, 0.4)
 
     def derive_stride(self, epsilon: Tensor, full: Tensor, features: int) -> Tensor:
         return epsilon * max(1 / self.step_cap, 1 / 3)

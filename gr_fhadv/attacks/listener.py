@@ -15,7 +15,7 @@ from gr_fhadv.waveform.channel import Channel, unit_noise
 from gr_fhadv.waveform.plan import HopPlan
 
 LISTENER_SNR_DB = (3.0, 20.0)
-_CLEAR_MARGIN = 2.0  # logits; effort moves on from windows that are won by more
+CLEAR_MARGIN = 2.0  # logits; effort moves on from windows that are won by more
 
 
 class Heard(NamedTuple):
@@ -62,4 +62,4 @@ class Listeners:
 
 def evasion(logits: Tensor, goal: Goal) -> Tensor:
     """Per window, to be maximised: it grows with the margin until that is clear, and then levels off."""
-    return -torch.log1p(torch.nn.functional.softplus(_CLEAR_MARGIN - goal.margin(logits, soft=True)) / 8)
+    return -torch.log1p(torch.nn.functional.softplus(CLEAR_MARGIN - goal.margin(logits, soft=True)) / 8)

@@ -9,15 +9,16 @@ from torch.nn import functional
 
 from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.limiter import Limits
-from gr_fhadv.attacks.listener import Listeners, evasion
+from gr_fhadv.attacks.listener import CLEAR_MARGIN, Listeners, evasion
 from gr_fhadv.attacks.scene import OWN_CHANNEL_LIMIT, Scene
 from gr_fhadv.attacks.step import Step, input_gradient, net_of_power
 from gr_fhadv.models.base import Model
 from gr_fhadv.waveform.plan import HopPlan
 
-_DITHER, _DITHER_ENDS = 0.55, 0.6  # its strength at first, and the share of the steps after which it is gone
+_DITHER, _DITHER_ENDS = 0.5, 0.7  # its strength at first, and the share of the steps after which it is gone
 _MEMORY = 0.75  # weight of earlier listeners in the expected gradient
 _ONE_STEP_LISTENERS = 16
+_FIRST_ROUND, _JUDGES = 100, 8  # steps that often suffice, and the listeners that must all be fooled then
 _MOST_GROWTH = 2.0  # of a window's amplitude in one step
 
 
@@ -37,31 +38,43 @@ class Optimiser:
         attack = self._attack
         assert attack.air_settings
         rng = np.random.default_rng((attack.seed, scene.first % (1 << 62)))
-        space = _Space(scene, settled, limits)
-        epsilon, stride = (torch.full_like(space.bound[:, :1], size) for size in attack.air_settings[1:])
-        bound = torch.minimum(space.bound, epsilon)
-        features = self._best_start(space, rng)
-        if (start := attack.first_delta(stride, features.shape[1])) is not None:
-            features = torch.clamp(features + start, -bound, bound)
+        space = _Space(scene, settled, limits, *attack.air_settings[1:])
+        features, steps = self._best_start(space, rng), attack.step_cap
+        if (start := attack.first_delta(space.stride, features.shape[1])) is not None:
+            features = space.clip(features + start)
+        if attack.early_stop and steps >= 3 * _FIRST_ROUND:
+            features, steps = self._round(space, features, _FIRST_ROUND, rng), steps - _FIRST_ROUND
+            if self._wins_clearly(space, features, rng):
+                return space.cells(features)
+        return space.cells(self._round(space, features, steps, rng))
+
+    def _round(self, space: "_Space", features: Tensor, steps: int, rng: np.random.Generator) -> Tensor:
+        """Steps that shrink to nothing, seen at first through a dither that fades."""
         expected, memory = torch.zeros_like(features), dict[str, Tensor]()
-        draws = _ONE_STEP_LISTENERS if attack.step_cap == 1 else 1
+        draws = _ONE_STEP_LISTENERS if steps == 1 else 1
         taken = 0
-        for draw in range(attack.step_cap * draws):
+        for draw in range(steps * draws):
             leaf = features.clone().requires_grad_()
             delta = space.samples(leaf)
-            dither = _DITHER * min(max(2 * (1 - taken / attack.step_cap / _DITHER_ENDS), 0), 1)
-            if (heard := self._listeners.hear(scene, delta, rng, dither)) is None:
+            dither = _DITHER * min(max(2 * (1 - taken / steps / _DITHER_ENDS), 0), 1)
+            if (heard := self._listeners.hear(space.scene, delta, rng, dither)) is None:
                 continue
-            gradient = input_gradient(evasion(heard.logits, heard.goal).sum(), leaf)
+            gradient = input_gradient(evasion(*heard).sum(), leaf)
             expected.mul_(_MEMORY if draws == 1 else 1).add_(gradient)
             if (draw + 1) % draws == 0:
                 space.fit(features, delta.detach())
                 slope = net_of_power(expected.clone(), features, 1.0)
-                size = stride * (1 - taken / attack.step_cap)
-                step = Step(taken, features, epsilon, size, heard.logits, heard.goal, slope.mul, slope.detach, memory)
-                features = torch.clamp(attack.propose(step), -bound, bound)
+                size = space.stride * (1 - taken / steps)
+                step = Step(taken, features, space.epsilon, size, *heard, slope.mul, slope.detach, memory)
+                features = space.clip(self._attack.propose(step))
                 taken += 1
-        return space.cells(torch.clamp(space.fit(features, space.samples(features)), -bound, bound))
+        return space.clip(space.fit(features, space.samples(features)))
+
+    def _wins_clearly(self, space: "_Space", features: Tensor, rng: np.random.Generator) -> bool:
+        with torch.no_grad():
+            delta = space.samples(features)
+            hearings = (self._listeners.hear(space.scene, delta, rng) for _ in range(_JUDGES))
+            return all(heard and heard.goal.margin(heard.logits).min() > CLEAR_MARGIN for heard in hearings)
 
     def _best_start(self, space: "_Space", rng: np.random.Generator) -> Tensor:
         """For each class, nothing or longer hops, whichever listeners find more misleading.
@@ -81,14 +94,18 @@ class Optimiser:
 class _Space:
     """A scene's cells as real features [windows, features], in units that fill the budget at an RMS of 1."""
 
-    def __init__(self, scene: Scene, settled: Tensor, limits: Limits) -> None:
+    def __init__(self, scene: Scene, settled: Tensor, limits: Limits, epsilon: float, stride: float) -> None:
         self.scene, self._limits = scene, limits
         size = math.sqrt(10 ** (limits.psr_db / 10) / (2 * limits.grid.width))
         self._unit = scene.open * scene.rms * size
         self._unit[: len(settled)] = 0
         self._fixed = functional.pad(settled, (0, 0, 0, len(self._unit) - len(settled)))
         bound = torch.where(self._unit > 0, torch.where(scene.own, OWN_CHANNEL_LIMIT / size, math.inf), 0)
-        self.bound = self._rows(bound, bound)
+        self._bound = self._rows(bound, bound).clamp_max(epsilon)
+        self.epsilon, self.stride = (torch.full_like(self._bound[:, :1], size) for size in (epsilon, stride))
+
+    def clip(self, features: Tensor) -> Tensor:
+        return torch.clamp(features, -self._bound, self._bound)
 
     def _rows(self, real: Tensor, imaginary: Tensor) -> Tensor:
         windows = len(self.scene.blocks) // self._limits.grid.window_frames

@@ -75,7 +75,7 @@ class BPNTJSMA(Attack):
     name = "bpnt-jsma"
     default_steps = _GENTLE_STEPS + 3 * _ROUND_STEPS
     soft_margin = True
-    air_settings = (300, 60.0, 1.0)
+    air_settings = (500, 60.0, 1.0)
 
     def __post_init__(self) -> None:
         require(self.preset in PRESETS, f"the preset is one of {', '.join(PRESETS)}")

@@ -37,7 +37,7 @@ class SpectralView(Model):
 
     def _in_blocks(self, values: Tensor) -> Tensor:
         missing = -values.shape[1] % self._fft
-        return (functional.pad(values, (0, missing)) if missing else values).unflatten(1, (-1, self._fft))
+        return (functional.pad(values, (0, missing)) if missing else values).reshape(len(values), -1, self._fft)
 
     def job_for(self, job: Job) -> Job:
         spectra = torch.fft.fft(self._in_blocks(job.iq), norm="ortho")

@@ -135,11 +135,12 @@ class OverAirSweep:
         cells, places = [], []
         for model in self.models:
             listeners = list({each.name: each for each in (model, *self.listeners)}.values())
-            prints = [(each.name, each.fingerprint()) for each in listeners]
+            prints = sorted((each.name, each.fingerprint()) for each in listeners)
             for settings, number, label in product(conditions, range(self.bursts), range(len(self.plan.classes))):
                 work = partial(self._measure, model, listeners, settings, label, number)
                 weights = Path(settings.generator).read_bytes() if settings and settings.generator else b""
-                cells.append(Cell((shared, prints, settings, zlib.crc32(weights), label, number), work))
+                made_on = model.name if settings and settings.method not in CONTROLS else None  # controls know no model
+                cells.append(Cell((shared, prints, made_on, settings, zlib.crc32(weights), label, number), work))
                 places.append((model.name, settings, label))
         pooled = defaultdict(list)
         for (made_on, settings, label), result in zip(places, runner.run(cells, "over the air"), strict=True):

@@ -20,6 +20,7 @@ SUMMARY_FORMAT = 1
 SNR_DB = 10.0
 _GAP = 0.002
 _PAYLOAD_BYTES = 24
+_AIR_STEPS = 200  # fewer than the default, to end within a minute
 _CHANNEL = {"snr_db": str(SNR_DB), "delay": 7777.5, "offset_hz": 3000.0, "phase": 1.0}
 
 
@@ -36,7 +37,7 @@ CONDITIONS = (
     Condition("decoy hopper (control)", "over the air", {"method": "decoy"}),
     Condition("BPNT-JSMA, the paper's way", "digital", {"over_air": 0}, noise_first=True),
     Condition("the same, through the channel", "over the air", {"over_air": 0}),
-    Condition("BPNT-JSMA, made for the air", "over the air", {"over_air": 1}),
+    Condition("BPNT-JSMA, made for the air", "over the air", {"over_air": 1, "steps": _AIR_STEPS}),
 )
 KEPT = {"clean": "heard0", "attacked": f"heard{len(CONDITIONS) - 1}"}
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from gr_fhadv.errors import FhadvError
 
@@ -26,24 +26,28 @@ def reserved_ports(count: int) -> Iterator[list[str]]:
         yield [str(holder.getsockname()[1]) for holder in holders]
 
 
+def _written(file: IO[bytes]) -> str:
+    """All that a child wrote so far, without moving the position that it shares with us."""
+    return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0).decode(errors="replace")
+
+
 class FlowgraphProcess:
     """Runs a compiled flowgraph once for each set of parameters in `rounds`."""
 
     def __init__(self, script: Path, rounds: Sequence[Mapping[str, Any]]) -> None:
         self.name = script.stem
-        self._logs = tempfile.TemporaryDirectory(prefix="fhadv-")
-        self._output, self._errors = Path(self._logs.name, "output"), Path(self._logs.name, "errors")
+        # Files without a name leave nothing behind, even after kill -9.
+        self._output, self._errors = (tempfile.TemporaryFile() for _ in range(2))  # noqa: SIM115
         # Idle BLAS and OpenMP threads spin, and would take the cores from the other flowgraphs.
         environment = {"OPENBLAS_NUM_THREADS": "1", "GOMP_SPINCOUNT": "2000", **os.environ}
-        with self._output.open("w") as output, self._errors.open("w") as errors:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", "gr_fhadv.runtime.child", str(script)],
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=errors,
-                env=environment,
-                start_new_session=True,
-            )
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "gr_fhadv.runtime.child", str(script)],
+            stdin=subprocess.PIPE,
+            stdout=self._output,
+            stderr=self._errors,
+            env=environment,
+            start_new_session=True,
+        )
         assert self.process.stdin
         self.process.stdin.write(json.dumps(rounds).encode() + b"\n")
         self.process.stdin.flush()
@@ -51,11 +55,11 @@ class FlowgraphProcess:
     @property
     def counters(self) -> list[dict[str, Any]]:
         """The links' counters, for each round finished so far."""
-        return [json.loads(line) for line in self._output.read_text().split("\n")[:-1] if line.startswith("{")]
+        return [json.loads(line) for line in _written(self._output).split("\n")[:-1] if line.startswith("{")]
 
     @property
     def messages(self) -> list[str]:
-        return self._errors.read_text().splitlines()
+        return _written(self._errors).splitlines()
 
     def ended(self) -> bool:
         status = self.process.poll()
@@ -74,7 +78,8 @@ class FlowgraphProcess:
     def __exit__(self, *_: object) -> None:
         self.process.kill()
         self.process.communicate()
-        self._logs.cleanup()
+        self._output.close()
+        self._errors.close()
 
 
 def wait_for(processes: Sequence[FlowgraphProcess], meanwhile: Callable[[], None] = lambda: None) -> None:
