@@ -132,11 +132,14 @@ def main() -> None:
     default = contest.ours(BPNTJSMA())
     row("BPNT-JSMA, defaults", "", str(default))
     row("BPNT-JSMA, defaults, one window", "", str(contest.ours(BPNTJSMA(), count=1)))
-    quick = BPNTJSMA(step=0.4, price=0.3)
-    compare("BPNT-JSMA (step 0.4) against ART's JSMA", contest.ours(quick, count=2), contest.art())
-    ours = contest.ours(quick)
-    compare("BPNT-JSMA (step 0.4) against L-inf PGD", ours, contest.best_peer("pgd", ours.successes))
-    compare("BPNT-JSMA (step 0.4) against L2 PGD", ours, contest.best_peer("l2-pgd", ours.successes))
+    row("BPNT-JSMA, spectral", "", str(contest.ours(BPNTJSMA(preset="spectral"))))
+    art = contest.art()
+    for preset, step in (("default", 0.4), ("spectral", 0.5)):
+        quick, name = BPNTJSMA(preset=preset, step=step, price=0.3), f"BPNT-JSMA ({preset}, step {step})"
+        compare(f"{name}, ART's JSMA", contest.ours(quick, count=2), art)
+        ours = contest.ours(quick)
+        compare(f"{name}, L-inf PGD", ours, contest.best_peer("pgd", ours.successes))
+        compare(f"{name}, L2 PGD", ours, contest.best_peer("l2-pgd", ours.successes))
     for kind in (IFGSM, MIFGSM, PGD):
         ours = contest.ours(kind())
         same = min(contest.peers(kind.name, kind.default_steps), key=lambda outcome: outcome.each)

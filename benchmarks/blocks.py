@@ -68,8 +68,12 @@ def report(name: str, factor: float, detail: str = "", block: Any = None) -> Non
 def attack_row(folder: Path, name: str, source: str, snr_db: float | None, **settings: Any) -> None:
     """`snr_db` puts a channel after the attack."""
     clean, block = gr_fhadv.open_recording(folder / source), blocks.attacker(**settings)
-    sink = blocks.sigmf_sink(folder / "out", force=True)
-    factor = speed(clean.count / RATE, blocks.sigmf_source(folder / source), block, sink)
+    # The output is recorded in a run of its own, so that the disk's time does not count.
+    for attacker, sink in (
+        (blocks.attacker(**settings), blocks.sigmf_sink(folder / "out", force=True)),
+        (block, stock.null_sink(8)),
+    ):
+        factor = speed(clean.count / RATE, blocks.sigmf_source(folder / source), attacker, sink)
     samples = gr_fhadv.open_recording(folder / "out").read()
     psr_db = 10 * np.log10(np.mean(np.abs(samples - clean.read()) ** 2))
     delay = 0 if snr_db is None else 7777
@@ -112,6 +116,7 @@ def main() -> None:
         ours, plain = replayed(noisy, 6, blocks.classifier(vtcnn2)), replayed(noisy, 6, peer := PlainClassifier(vtcnn2))
         report("classifier, vtcnn2", ours, f"{ours / plain:.2f}x a plain block ({len(peer.labels)} windows)")
         attack_row(folder, "attacker, digital BPNT-JSMA, step 0.12", "short", None, step=0.12)
+        attack_row(folder, "attacker, digital BPNT-JSMA, spectral", "noisy", None, preset="spectral")
         attack_row(folder, "attacker, generator", "clean", 10, method="generator")
         row(
             "  the same in the library",
