@@ -1,8 +1,8 @@
 """`python -m benchmarks [attacks] [blocks] [chain] [commands] [receiver]`. It needs an idle machine."""
 
 import os
+import subprocess
 import sys
-from importlib import import_module
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -12,4 +12,5 @@ for group in sys.argv[1:] or GROUPS:
     if group not in GROUPS:
         sys.exit(f"choose from {', '.join(GROUPS)}")
     print(f"\n{group}", flush=True)
-    import_module(f"benchmarks.{group}").main()
+    # A process of its own, since a child's peak memory starts from its parent's.
+    subprocess.run([sys.executable, "-c", f"from benchmarks.{group} import main; main()"], check=True)

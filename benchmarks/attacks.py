@@ -1,7 +1,7 @@
 """Our attacks and their peers in turn, on the same model, windows and threads."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import foolbox
@@ -22,6 +22,7 @@ PSR_DB = -10
 EPSILON = math.sqrt(10 ** (PSR_DB / 10) / 2)  # for unit signal power
 SPAN = 16.0  # peers want features from 0 to 1
 PEER_BATCH = 8  # their fastest on a CPU
+EASY_ROWS = [row for row in range(32) if row % 4 < 2]  # the 500 hop/s classes
 STEP_LADDER = (2, 3, 4, 6, 8, 12, 20)
 Runner = Callable[[Tensor, Tensor], Tensor]
 
@@ -66,16 +67,16 @@ class Contest:
         self.foolbox = foolbox.PyTorchModel(self.signed, (0, 1))
         self.batch = take(WindowSet(HopPlan(), (10.0,), 12, SEED), range(48))
 
-    def measure(self, name: str, runner: Runner, count: int = 48, warm: bool = True) -> Outcome:
-        iq, labels = self.batch.iq[:count], self.batch.labels[:count]
+    def measure(self, name: str, runner: Runner, rows: Sequence[int] = range(48), warm: bool = True) -> Outcome:
+        iq, labels, count = self.batch.iq[list(rows)], self.batch.labels[list(rows)], len(rows)
         if warm:
             runner(iq[:2], labels[:2])
         seconds, perturbed = timed(lambda: runner(iq, labels))
         successes = int((self.model(perturbed).argmax(1) != labels).sum())
         return Outcome(name, seconds, successes, count, 10 * math.log10((perturbed - iq).abs().square().mean()))
 
-    def ours(self, attack: Attack, name: str = "ours", count: int = 48) -> Outcome:
-        return self.measure(name, lambda iq, labels: attack(self.model, iq, labels, signal_power=1).iq, count)
+    def ours(self, attack: Attack, rows: Sequence[int] = range(48)) -> Outcome:
+        return self.measure("ours", lambda iq, labels: attack(self.model, iq, labels, signal_power=1).iq, rows)
 
     def peer(self, name: str, attack: Runner) -> Outcome:
         def runner(iq: Tensor, labels: Tensor) -> Tensor:
@@ -115,12 +116,12 @@ class Contest:
         """Aimed at the other hop rate, on the easy classes, with 400 pairs that together fill the budget."""
         classifier = PyTorchClassifier(self.signed, nn.CrossEntropyLoss(), (1, WINDOW, 2), 4, clip_values=(0, 1))
         theta = EPSILON * math.sqrt(WINDOW / 400) / SPAN
-        attack = SaliencyMapMethod(classifier, theta, gamma=400 / WINDOW, batch_size=2, verbose=False)
+        attack = SaliencyMapMethod(classifier, theta, gamma=400 / WINDOW, batch_size=len(EASY_ROWS), verbose=False)
 
         def runner(iq: Tensor, labels: Tensor) -> Tensor:
             return from_unit(torch.from_numpy(attack.generate(to_unit(iq).numpy(), np.eye(4)[labels ^ 2])))
 
-        return self.measure("ART", runner, count=2, warm=False)
+        return self.measure("ART", runner, EASY_ROWS, warm=False)
 
 
 def compare(name: str, ours: Outcome, peer: Outcome) -> None:
@@ -131,12 +132,12 @@ def main() -> None:
     contest = Contest()
     default = contest.ours(BPNTJSMA())
     row("BPNT-JSMA, defaults", "", str(default))
-    row("BPNT-JSMA, defaults, one window", "", str(contest.ours(BPNTJSMA(), count=1)))
+    row("BPNT-JSMA, defaults, one window", "", str(contest.ours(BPNTJSMA(), [0])))
     row("BPNT-JSMA, spectral", "", str(contest.ours(BPNTJSMA(preset="spectral"))))
     art = contest.art()
     for preset, step in (("default", 0.4), ("spectral", 0.5)):
         quick, name = BPNTJSMA(preset=preset, step=step, price=0.3), f"BPNT-JSMA ({preset}, step {step})"
-        compare(f"{name}, ART's JSMA", contest.ours(quick, count=2), art)
+        compare(f"{name}, ART's JSMA", contest.ours(quick, EASY_ROWS), art)
         ours = contest.ours(quick)
         compare(f"{name}, L-inf PGD", ours, contest.best_peer("pgd", ours.successes))
         compare(f"{name}, L2 PGD", ours, contest.best_peer("l2-pgd", ours.successes))
