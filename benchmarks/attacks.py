@@ -136,7 +136,8 @@ def main() -> None:
     row("BPNT-JSMA, spectral", "", str(contest.ours(BPNTJSMA(preset="spectral"))))
     art = contest.art()
     for preset, step in (("default", 0.4), ("spectral", 0.5)):
-        quick, name = BPNTJSMA(preset=preset, step=step, price=0.3), f"BPNT-JSMA ({preset}, step {step})"
+        quick = BPNTJSMA(preset=preset, step=step, price=0.3, trim=0)
+        name = f"BPNT-JSMA ({preset}, step {step}, no trim)"
         compare(f"{name}, ART's JSMA", contest.ours(quick, EASY_ROWS), art)
         ours = contest.ours(quick)
         compare(f"{name}, L-inf PGD", ours, contest.best_peer("pgd", ours.successes))

@@ -115,7 +115,7 @@ def main() -> None:
         )
         ours, plain = replayed(noisy, 6, blocks.classifier(vtcnn2)), replayed(noisy, 6, peer := PlainClassifier(vtcnn2))
         report("classifier, vtcnn2", ours, f"{ours / plain:.2f}x a plain block ({len(peer.labels)} windows)")
-        attack_row(folder, "attacker, digital BPNT-JSMA, step 0.12", "short", None, step=0.12)
+        attack_row(folder, "attacker, digital BPNT-JSMA", "short", None)
         attack_row(folder, "attacker, digital BPNT-JSMA, spectral", "noisy", None, preset="spectral")
         attack_row(folder, "attacker, generator", "clean", 10, method="generator")
         row(

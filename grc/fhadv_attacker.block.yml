@@ -65,6 +65,12 @@ parameters:
   default: None
   hide: part
   category: Advanced
+- id: trim
+  label: Trim Steps
+  dtype: raw
+  default: None
+  hide: part
+  category: Advanced
 - id: generator
   label: Generator File
   dtype: file_open
@@ -125,6 +131,7 @@ asserts:
 - ${ threads >= 0 }
 - ${ not (over_air and method == 'nt-jsma') }
 - ${ preset == 'default' or (method == 'bpnt-jsma' and not over_air) }
+- ${ trim is None or (trim >= 0 and method == 'bpnt-jsma' and not over_air) }
 
 templates:
   imports: |-
@@ -142,6 +149,7 @@ templates:
         interleave=${interleave},
         target=${target},
         steps=${steps},
+        trim=${trim},
         generator=${generator},
         seed=${seed},
         sample_rate=${sample_rate},
@@ -160,6 +168,7 @@ documentation: |-
   Model: a shipped one, a file from "fhadv train", or file.py:function.
   Method: only generator keeps up with a radio. noise and decoy are controls of equal power.
   Preset: of the digital bpnt-jsma. spectral is the fastest, and paper is Algorithm 1 as printed.
+  Trim Steps: of the digital bpnt-jsma, those after a win that look for less power. None is the preset's own.
   PSR Cap: most perturbation power over signal power in any window, in dB.
   Over the Air: survive the listener's noise and timing, within the link's band. Without it the attack is the paper's digital one, which works only on the very samples that it made.
   Live Source: when 0.2 s behind, pass samples on unperturbed, tag them fhadv_skipped and say so. Otherwise the block waits and skips nothing.

@@ -178,14 +178,42 @@ def test_bpnt_jsma_defaults_beat_compact_at_any_gain(compact):
     gains = torch.logspace(-4, 4, 12)[:, None]
     result = BPNTJSMA()(compact, batch.iq * gains, batch.labels, signal_power=gains[:, 0] ** 2)
     assert (compact(result.iq).argmax(1) != batch.labels).all()
-    assert 10 * (10 ** (result.psr_db / 10)).mean().log10() < -15.5
-    assert ssim(batch.iq * gains, result.iq).mean() > 0.985
+    assert 10 * (10 ** (result.psr_db / 10)).mean().log10() < -16.5
+    assert ssim(batch.iq * gains, result.iq).mean() > 0.989
+
+
+@pytest.mark.parametrize("kind", [BPNTJSMA, SPECTRAL])
+@pytest.mark.parametrize("goal", [{}, {"targets": 3}])
+def test_trimming_keeps_every_win_and_its_margin_for_less_power(kind, goal):
+    iq, labels = small_batch()
+    rough, trimmed = (kind(psr_db=-5, margin=0.05, trim=trim)(NET, iq, labels, **goal) for trim in (0, 10))
+    assert rough.success.float().mean() > 0.8
+    assert torch.equal(trimmed.success, rough.success)
+    assert (trimmed.psr_db <= rough.psr_db).all()
+    assert (trimmed.psr_db < rough.psr_db - 0.5).any()
+    assert torch.allclose((trimmed.iq - iq).abs().square().mean(1), 10 ** (trimmed.psr_db / 10), rtol=1e-3, atol=1e-9)
+
+
+def test_trimming_saves_power_on_our_models():
+    model, batch = load_model("vtcnn2"), windows(10, 1)
+    rough, trimmed = (BPNTJSMA(trim=trim)(model, batch.iq, batch.labels) for trim in (0, None))
+    assert (model(trimmed.iq).argmax(1) != batch.labels).all()
+    assert (rough.psr_db - trimmed.psr_db).mean() > 2
+
+
+@pytest.mark.parametrize("steps", [1, 2, 4])
+def test_trimming_counts_toward_the_step_cap(steps):
+    iq, labels = small_batch()
+    result = BPNTJSMA(psr_db=0, steps=steps)(NET, iq, labels)
+    assert result.success.any()
+    assert result.steps.max() <= steps
+    assert (split(result.iq - iq).count_nonzero((1, 2)) <= 0.08 * 256 * result.steps).all()
 
 
 def test_dither_wins_windows_that_plain_steps_cannot(monkeypatch):
     model, batch = load_model("vtcnn2"), windows(10, 2)
     fast = batch.labels >= 2
-    attack = partial(BPNTJSMA(steps=90), model, batch.iq[fast], batch.labels[fast], signal_power=1)
+    attack = partial(BPNTJSMA(steps=90, trim=0), model, batch.iq[fast], batch.labels[fast], signal_power=1)
     result = attack()
     assert result.success.all()
     assert torch.equal(model(result.iq).argmax(1), result.predictions)
@@ -194,7 +222,7 @@ def test_dither_wins_windows_that_plain_steps_cannot(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", [BPNTJSMA, SPECTRAL])
-@pytest.mark.parametrize("steps", [1, 25, 26, 27, 62])
+@pytest.mark.parametrize("steps", [1, 3, 9, 10, 11, 50])
 def test_a_result_describes_its_own_samples_wherever_the_steps_end(kind, steps):
     iq, labels = small_batch()
     result = kind(psr_db=-30, steps=steps)(NET, iq, labels)
@@ -215,12 +243,12 @@ def test_the_spectral_view_has_the_models_logits_and_gradients(settings):
     assert (view.samples(torch.autograd.grad(got[:, 0].sum(), cells)[0]) - slope).norm() < 0.01 * slope.norm()
 
 
-def test_the_spectral_preset_needs_half_the_steps_and_keeps_to_its_mask(compact):
+def test_the_spectral_preset_needs_fewer_steps_and_keeps_to_its_mask(compact):
     batch, mask = windows(10, 2), (torch.arange(65536) > 9999).expand(8, -1)
     result, usual = (kind()(compact, batch.iq, batch.labels, mask=mask) for kind in (SPECTRAL, BPNTJSMA))
     assert (compact(result.iq).argmax(1) != batch.labels).all()
     assert torch.equal(result.iq[~mask], batch.iq[~mask])
-    assert 2 * result.steps.sum() < usual.steps.sum()
+    assert 1.5 * result.steps.sum() < usual.steps.sum()
 
 
 def test_a_module_whose_window_is_a_taper_is_attacked_like_any_other():
@@ -250,6 +278,7 @@ def test_bad_input_is_named(compact):
         "positive": lambda: PGD(epsilon=-1),
         "no epsilon": lambda: SPECTRAL(epsilon=0.1),
         "takes windows of 65536": lambda: SPECTRAL()(compact, iq, [0, 1]),
+        "no trimming": lambda: BPNTJSMA(over_air=True, trim=3),
         "no over-the-air form": lambda: NTJSMA(over_air=True),
     }
     for cause, call in calls.items():

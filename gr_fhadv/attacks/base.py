@@ -86,7 +86,7 @@ class Attack:
         return True
 
     def search(self, job: Job) -> AttackResult:
-        return Search(self, job).run()
+        return Search(self, job).run().result()
 
     def __call__(
         self,

@@ -30,7 +30,7 @@ def make_attack(method: str, **settings: Any) -> Attack:
 class StreamSettings:
     """How to attack a stream. `generator`, `noise`, `decoy` and interleaving are always over the air.
 
-    steps, step, margin: as for `Attack`. preset: as for `BPNTJSMA`.
+    steps, step, margin: as for `Attack`. preset, trim: as for `BPNTJSMA`.
     target: a class to aim at. generator: a file from `fhadv train`.
     """
 
@@ -46,12 +46,14 @@ class StreamSettings:
     interleave: bool = False
     seed: int = 0
     preset: str = "default"
+    trim: int | None = None
 
     def __post_init__(self) -> None:
         require(self.method in METHODS, f"unknown method '{self.method}'; choose from {', '.join(METHODS)}")
         require(-200 <= self.psr_db <= 60, "the PSR must lie from -200 to 60 dB")
         require(self.target is None or self.method in ATTACKS, f"method {self.method} cannot aim at a target")
         require(self.preset == "default" or self.method == "bpnt-jsma", "only the method bpnt-jsma has presets")
+        require(self.trim is None or self.method == "bpnt-jsma", "only the method bpnt-jsma trims")
         require(not self.generator or self.method == "generator", "a generator file needs the method generator")
 
     @property
@@ -68,7 +70,7 @@ class StreamSettings:
         shaper: Shaper
         if self.method in ATTACKS:
             shared = {name: getattr(self, name) for name in ("psr_db", "steps", "step", "margin", "seed")}
-            shared |= {"preset": self.preset} if self.method == "bpnt-jsma" else {}
+            shared |= {"preset": self.preset, "trim": self.trim} if self.method == "bpnt-jsma" else {}
             attack = make_attack(self.method, over_air=self.in_the_air, **shared)
             if not self.in_the_air:
                 return DigitalStream(attack, model, plan, self.target)

@@ -14,13 +14,15 @@ from gr_fhadv.attacks.names import PRESETS
 from gr_fhadv.attacks.search import Search
 from gr_fhadv.attacks.spectral import SpectralView
 from gr_fhadv.attacks.step import Step, net_of_power
+from gr_fhadv.attacks.trim import trim
 from gr_fhadv.errors import require
 
-_PLAIN_STEPS = 24  # most windows fall within these, which need no second pass to be judged
-_GENTLE_STEPS = 60
+_PLAIN_STEPS = 8  # most windows fall within these, which need no second pass to be judged
 _ROUND_STEPS = 40
-_ROUND_STRIDE = 3.0
-_SPECTRAL_STEP = 0.25  # the length of a step, as a share of the whole budget's
+_ROUNDS = 4
+_LEAST_STRIDE = 1 / 3  # at a round's end
+_STEP_LENGTH = {"default": 0.3, "spectral": 0.4}  # as a share of the whole budget's
+_TRIM_STEPS = {"default": 10, "spectral": 3}
 _SAMPLING = 61  # a prime, so that the sample does not lock onto a frame length
 
 
@@ -61,19 +63,22 @@ class BPNTJSMA(Attack):
 
     fraction: share of the features that one step moves.
     preset: "default" ranks features by the margin's gradient less `price` times their cost in power, and at
-    the power budget scales back and goes on. Windows that resist are seen through fading dither, and then
-    in rounds of more dither and larger steps. "spectral" does the same on short FFTs of the window: faster,
+    the power budget scales back and goes on. Windows that resist get further rounds, seen through a dither
+    that fades. "spectral" does the same on short FFTs of the window: faster,
     but it changes every sample. "refreshed" uses Eq. 13 on the logits, anew
     at each step, and fails at the budget. "paper" is Algorithm 1: as "refreshed", but the map is made once
     and only the class that it was made for counts as success.
+    trim: steps after a win, which look for one with less power and count toward `steps`. By default 10,
+    3 for "spectral", and none for the other presets or without `early_stop`.
     """
 
     fraction: float = 0.08
     preset: str = "default"
     price: float = 0.9
+    trim: int | None = None
 
     name = "bpnt-jsma"
-    default_steps = _GENTLE_STEPS + 3 * _ROUND_STEPS
+    default_steps = _PLAIN_STEPS + _ROUNDS * _ROUND_STEPS
     soft_margin = True
     air_settings = (500, 60.0, 1.0)
 
@@ -82,21 +87,27 @@ class BPNTJSMA(Attack):
         require(self.preset != "spectral" or self.epsilon is None, "preset spectral has no epsilon; use the PSR")
         require(0 < self.fraction <= 1, "fraction must be above 0 and at most 1")
         require(self.preset == "default" or not self.over_air, "over the air there is only the default preset")
+        require(self.trim is None or self.trim >= 0, "trim must be a number of steps, 0 or more")
+        require(not (self.trim and self.over_air), "over the air there is no trimming; the PSR sets the power")
         super().__post_init__()
 
     @property
     def shrinks_to_fit(self) -> bool:
         return self.preset in ("default", "spectral")
 
+    def _trimmed_search(self, job: Job) -> Search:
+        search, usual = Search(self, job).run(), _TRIM_STEPS.get(self.preset, 0) if self.early_stop else 0
+        trim(search, usual if self.trim is None else self.trim, self._moves)
+        return search
+
     def search(self, job: Job) -> AttackResult:
         if self.preset != "spectral":
-            return super().search(job)
+            return self._trimmed_search(job).result()
         among_samples, view = Search(self, job), SpectralView(job.model)
-        among_cells = Search(self, view.job_for(job))
-        steps = among_cells.run().steps
+        among_cells = self._trimmed_search(view.job_for(job))
         delta = view.samples(torch.view_as_complex(among_cells.delta.unflatten(1, (-1, 2))))
         # The samples have the last word, and a window that their mask or rounding lost is won back there.
-        return among_samples.resume(features_of(delta.contiguous()), steps)
+        return among_samples.resume(features_of(delta.contiguous()), among_cells.steps).result()
 
     def derive_epsilon(self, full: Tensor) -> Tensor:
         if self.preset == "spectral":
@@ -106,9 +117,7 @@ class BPNTJSMA(Attack):
     def derive_stride(self, epsilon: Tensor, full: Tensor, features: int) -> Tensor:
         if self.epsilon is not None:
             return epsilon / 4
-        if self.preset == "spectral":
-            return full * _SPECTRAL_STEP / math.sqrt(self.fraction)
-        return epsilon / (32 if self.shrinks_to_fit else 2.5)
+        return full * _STEP_LENGTH[self.preset] / math.sqrt(self.fraction) if self.shrinks_to_fit else epsilon / 2.5
 
     def goal_for(self, job: Job) -> Goal:
         if self.preset != "paper":
@@ -118,10 +127,8 @@ class BPNTJSMA(Attack):
     def _pace(self, number: int) -> "_Pace":
         if not self.shrinks_to_fit or self.over_air or number < _PLAIN_STEPS:
             return _Pace(0.0, 1.0, self.price)
-        if number < _GENTLE_STEPS:
-            return _Pace(min(0.5, 1 - number / _GENTLE_STEPS), 1.0, self.price)
-        left = 1 - (number - _GENTLE_STEPS) % _ROUND_STEPS / _ROUND_STEPS
-        return _Pace(min(max(2.5 * left - 0.5, 0), 1), max(_ROUND_STRIDE * min(2 * left, 1), 1), 1.0)
+        left = 1 - (number - _PLAIN_STEPS) % _ROUND_STEPS / _ROUND_STEPS
+        return _Pace(min(max(2.5 * left - 0.5, 0), 1), min(max(2 * left, _LEAST_STRIDE), 1), 1.0)
 
     def dither(self, number: int) -> float:
         return self._pace(number).dither
@@ -136,18 +143,20 @@ class BPNTJSMA(Attack):
             step.memory["map"] = _two_sided_saliency(step)
         return step.memory["map"].clone()
 
-    def propose(self, step: Step) -> Tensor:
-        saliency = self._signed_map(step)
+    def _moves(self, saliency: Tensor, step: Step | None = None) -> Tensor:
+        """A signed map, which is used up, to -1 or 1 on its top features and 0 elsewhere."""
         direction = saliency.sign()
         saliency.abs_()
-        if step.number and self.preset != "spectral":  # features that already stand at epsilon drop out
+        if step and step.number and self.preset != "spectral":  # features that already stand at epsilon drop out
             saliency *= torch.addcmul(step.epsilon, step.delta, direction, value=-1).sign_().relu_()
         count = max(int(self.fraction * saliency.shape[1]), 1)
         least = kth_largest(saliency, count).clamp_min(1e-38)
         # Comparing in place gives floats, several times faster than a boolean mask.
-        return step.delta.addcmul_(
-            saliency.ge_(least).mul_(direction), step.stride, value=self._pace(step.number).stride
-        )
+        return saliency.ge_(least).mul_(direction)
+
+    def propose(self, step: Step) -> Tensor:
+        moves = self._moves(self._signed_map(step), step)
+        return step.delta.addcmul_(moves, step.stride, value=self._pace(step.number).stride)
 
 
 @dataclass(kw_only=True)

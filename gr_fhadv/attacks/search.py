@@ -1,6 +1,7 @@
 """The loop that runs a digital attack, and the one place where its budgets are enforced."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -53,15 +54,14 @@ class Search:
         self.logits = self.clean.new_zeros(count, len(job.model.labels))
         self.steps = torch.zeros_like(job.goal.labels)
 
-    def resume(self, delta: Tensor, steps: Tensor) -> AttackResult:
+    def resume(self, delta: Tensor, steps: Tensor) -> "Search":
         """Go on from a perturbation [rows, features] that took `steps` [rows] to find."""
         self._accept(torch.arange(len(delta), device=delta.device), delta)
         self.steps = steps
         return self.run()
 
-    def run(self) -> AttackResult:
+    def run(self) -> "Search":
         job, cap = self.job, self.attack.step_cap
-        size = rows_per_batch(job.model.window, job.iq.device)
         active = torch.arange(len(job.iq), device=job.iq.device)
         start = self.attack.first_delta(self.epsilon, self.clean.shape[1])
         if start is not None:
@@ -73,14 +73,35 @@ class Search:
         for number in range(cap + 1):
             if not len(active):
                 break
-            cores = min(job.model.cores, len(active))
-            batches = active.tensor_split(cores * math.ceil(len(active) / size / cores))
-            advance = partial(self._advance, number=number, last=number == cap)
-            active = torch.cat(across_cores(advance, batches) if cores > 1 else list(map(advance, batches)))
-        iq = torch.view_as_complex((self.clean + self.delta).unflatten(1, (-1, 2)))
-        return job.result(iq, self.logits, self.spent, self.steps, self.steps == cap)
+            active = self.in_batches(partial(self._advance, number=number, last=number == cap), active)
+        return self
 
-    def _logits(self, features: Tensor, dither: float = 0.0, number: int = 0) -> Tensor:
+    def result(self) -> AttackResult:
+        iq = torch.view_as_complex((self.clean + self.delta).unflatten(1, (-1, 2)))
+        return self.job.result(iq, self.logits, self.spent, self.steps, self.steps == self.attack.step_cap)
+
+    def in_batches(self, work: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
+        """Run `work` on batches of these row numbers, a batch to a core, and join the rows that it returns."""
+        model = self.job.model
+        cores = min(model.cores, len(rows))
+        batches = rows.tensor_split(cores * math.ceil(len(rows) / rows_per_batch(model.window, rows.device) / cores))
+        return torch.cat(across_cores(work, batches) if cores > 1 else list(map(work, batches)))
+
+    def masked(self, rows: Tensor, features: Tensor) -> Tensor:
+        """Zero, in place, what these rows may not change."""
+        return features if self.free is None else features.mul_(self.free[rows])
+
+    def confine(self, rows: Tensor, proposal: Tensor, shrink: bool) -> Tensor:
+        """Enforce mask and epsilon in place, and with `shrink` the power too. Returns the energy [rows]."""
+        epsilon, budget = self.epsilon[rows], self.budget[rows]
+        torch.maximum(torch.minimum(proposal, epsilon, out=proposal), -epsilon, out=proposal)
+        energy = energy_of(self.masked(rows, proposal))
+        if not shrink or not (over := energy > budget).any():
+            return energy
+        proposal *= torch.where(over, budget / energy, 1).sqrt().float()[:, None]
+        return torch.minimum(energy, budget)
+
+    def logits_of(self, features: Tensor, dither: float = 0.0, number: int = 0) -> Tensor:
         iq = torch.view_as_complex(features.unflatten(1, (-1, 2)))
         return self.job.model.dithered(iq, dither, hash((self.attack.seed, number)) % (1 << 32)).float()
 
@@ -100,21 +121,20 @@ class Search:
         judged = not dither or number % _JUDGE_EVERY == 0 or bool(self.steps[rows].max() >= attack.step_cap)
         if last or (dither and judged):
             with torch.no_grad():
-                going = self._unfinished(rows, self._logits(leaf))
+                going = self._unfinished(rows, self.logits_of(leaf))
             if last or not going.any():
                 return rows[:0]
             if not going.all():
                 rows, delta, leaf = rows[going], delta[going], leaf[going]
         with torch.enable_grad():
-            logits = self._logits(leaf.requires_grad_(), dither, number)
+            logits = self.logits_of(leaf.requires_grad_(), dither, number)
         going = torch.ones_like(rows, dtype=torch.bool) if dither else self._unfinished(rows, logits.detach())
         if not going.any():
             return rows[:0]
         goal = self.job.goal.rows(rows)
 
         def gradient(objective: Tensor, again: bool = True) -> Tensor:
-            slope = input_gradient(objective, leaf, again)
-            return slope if self.free is None else slope.mul_(self.free[rows])
+            return self.masked(rows, input_gradient(objective, leaf, again))
 
         def slope() -> Tensor:
             return gradient(goal.margin(logits, attack.soft_margin).sum(), again=False)
@@ -131,19 +151,10 @@ class Search:
         return moved if judged else rows
 
     def _accept(self, rows: Tensor, proposal: Tensor) -> Tensor:
-        """Enforce mask, epsilon and power. Returns the rows whose perturbation could change."""
-        epsilon, budget = self.epsilon[rows], self.budget[rows]
-        torch.maximum(torch.minimum(proposal, epsilon, out=proposal), -epsilon, out=proposal)
-        if self.free is not None:
-            proposal *= self.free[rows]
-        energy = energy_of(proposal)
-        over = energy > budget
-        if self.attack.shrinks_to_fit:
-            if over.any():
-                proposal *= torch.where(over, budget / energy, 1).sqrt().float()[:, None]
-            energy, moved = torch.minimum(energy, budget), energy > 0
-        else:
-            moved = ~over & (energy > 0)
+        """Store what lies within the budgets. Returns the rows whose perturbation could change."""
+        energy = self.confine(rows, proposal, self.attack.shrinks_to_fit)
+        moved = (energy > 0) & (energy <= self.budget[rows])
+        if not self.attack.shrinks_to_fit:
             for row in torch.nonzero(moved & (energy == self.spent[rows]))[:, 0].tolist():
                 moved[row] = not torch.equal(proposal[row], self.delta[rows[row]])
         if not moved.all():
