@@ -52,6 +52,26 @@ def test_nothing_is_overwritten_without_force_and_the_input_never():
     assert fhadv_json("info", "b")[0]["attack"]["method"] == "decoy"
 
 
+@pytest.mark.parametrize("datatype", ["ci16_le", "cu8"])
+def test_an_attack_written_as_integers_does_not_clip_and_still_wins(datatype):
+    fhadv("generate", "a", "--class", 0, "--snr", 10, "--seconds", 0.03)
+    fhadv("attack", "a", "b", "--out-datatype", datatype)
+    assert not {0, None} & set(labels_of("b"))
+    before, after = (open_recording(name) for name in "ab")
+    gain = after.fields["fhadv:attack"]["gain"]
+    assert "fhadv:clipped_values" not in after.fields
+    assert after.bursts[0].power == pytest.approx(gain**2)
+    added = decibels(after.read() / gain - before.read(), np.ones(before.count))
+    assert added == pytest.approx(after.fields["fhadv:attack"]["psr_db"], abs=0.5)
+
+
+def test_an_attack_that_fits_its_integers_keeps_its_level():
+    fhadv("generate", "a", "--class", 0, "--snr", 10, "--seconds", 0.02, "--datatype", "ci16_le")
+    fhadv("attack", "a", "b", "--out-datatype", "ci16_le")
+    assert open_recording("b").fields["fhadv:attack"]["gain"] == 1
+    assert not {0, None} & set(labels_of("b"))
+
+
 def test_attack_keeps_rate_length_and_foreign_metadata():
     fhadv(
         "generate", "a", "--class", 1, "--snr", 10, "--rate", 4e6, "--origin", -1.6e6, "--datatype", "ci16_le", *SHORT

@@ -1,19 +1,24 @@
 """Attacking a recording into a new one of the same rate and length."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from gr_fhadv.attacks.interleave import condition_of
 from gr_fhadv.attacks.methods import StreamSettings
-from gr_fhadv.attacks.retuned import RetunedAttack
+from gr_fhadv.attacks.retuned import CONVERSION_MARGIN, RetunedAttack
 from gr_fhadv.attacks.stream import Tally
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import tuned_for
 from gr_fhadv.progress import Progress, no_progress
-from gr_fhadv.recording.metadata import PREDICTED_CLASS, START, TRUE_CLASS, Fields
+from gr_fhadv.recording.datatypes import Datatype
+from gr_fhadv.recording.levels import unclipped
+from gr_fhadv.recording.metadata import PREDICTED_CLASS, SIGNAL_POWER, START, TRUE_CLASS, Fields
 from gr_fhadv.recording.reader import Recording
 from gr_fhadv.recording.writer import RecordingWriter
+from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 
 # These describe the input's bytes or its place in a collection, which the output does not share.
@@ -38,8 +43,13 @@ def attack_recording(
     force: bool = False,
     progress: Progress = no_progress,
 ) -> Tally:
-    """Metadata is kept, except verdicts, which were about other samples."""
+    """Metadata is kept, except verdicts, which were about other samples.
+
+    Where an integer datatype would clip, the whole output is scaled down to fit.
+    """
     settings, plan = settings or StreamSettings(), model.plan or recording.plan or HopPlan()
+    if Datatype.parse(datatype).is_integer:
+        settings = replace(settings, margin=max(settings.margin, CONVERSION_MARGIN))
     stretches = tuned_for(recording, model, origin)
     require(
         recording.bursts or not settings.interleave,
@@ -54,21 +64,31 @@ def attack_recording(
     if recording.channels > 1:
         fields["core:num_channels"] = 1
     total, inputs = Tally(), recording.stored.files
-    with RecordingWriter(path, rate, datatype, fields=fields, force=force, inputs=inputs) as writer:
+
+    def attacked() -> Iterator[Samples]:
+        done = 0
+        for stretch, attack in zip(stretches, chain([first], attacks), strict=True):
+            bursts = stretch.file_bursts
+            for chunk in stretch.file_chunks():
+                yield attack.process(chunk, bursts)
+                bursts, done = [], done + len(chunk)
+                progress(done, recording.count, "attacking")
+            yield attack.flush()
+            total.add(attack.stream.tally)
+
+    with (
+        RecordingWriter(path, rate, datatype, fields=fields, force=force, inputs=inputs) as writer,
+        unclipped(attacked(), writer.datatype, writer.data_path.parent) as (gain, chunks),
+    ):
         for capture in recording.captures:
             writer.capture(_inherited(capture))
         for entry in recording.annotations:
             if PREDICTED_CLASS not in entry:
                 condition = conditions.get(entry[START]) if TRUE_CLASS in entry else None
-                writer.annotate(entry | ({"fhadv:condition": condition} if condition else {}))
-        for stretch, attack in zip(stretches, chain([first], attacks), strict=True):
-            bursts = stretch.file_bursts
-            for chunk in stretch.file_chunks():
-                writer.write(attack.process(chunk, bursts))
-                bursts = []
-                progress(writer.count, recording.count, "attacking")
-            writer.write(attack.flush())
-            total.add(attack.stream.tally)
+                power = {SIGNAL_POWER: entry[SIGNAL_POWER] * gain**2} if entry.get(SIGNAL_POWER) else {}
+                writer.annotate(entry | power | ({"fhadv:condition": condition} if condition else {}))
+        for chunk in chunks:
+            writer.write(chunk)
         reference = "signal" if total.power_known else "input"
-        writer.fields["fhadv:attack"] |= {"psr_db": total.psr_db, "psr_reference": reference}
+        writer.fields["fhadv:attack"] |= {"psr_db": total.psr_db, "psr_reference": reference, "gain": gain}
     return total

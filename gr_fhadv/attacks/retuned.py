@@ -12,8 +12,8 @@ from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst, SampleBuffer, join
 
-# A digital attack that only just wins would lose again to the small errors of two resamplers.
-_RESAMPLING_MARGIN = 1.0
+# A digital attack that only just wins would lose again to the small errors of resampling or of rounding to integers.
+CONVERSION_MARGIN = 1.0
 
 
 class RetunedAttack:
@@ -27,7 +27,7 @@ class RetunedAttack:
         self._there, self._back = Converter(rate, own_rate, -origin), Converter(own_rate, rate, origin)
         self._direct = self._there.ratio == 1 and not origin
         if self._there.ratio != 1:
-            settings = replace(settings, margin=max(settings.margin, _RESAMPLING_MARGIN))
+            settings = replace(settings, margin=max(settings.margin, CONVERSION_MARGIN))
         self.stream = settings.open(model, plan)
         check_bands_fit(plan if in_the_air else model.plan, rate, origin, subject)
         self.latency = self.stream.latency_samples / own_rate

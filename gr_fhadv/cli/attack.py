@@ -23,7 +23,7 @@ from gr_fhadv.cli.output import progress_bar
 @click.option("--steps", type=options.COUNT, help="The most steps for each window, if not the method's own.")
 @click.option("--trim", type=click.IntRange(0), help="Digital bpnt-jsma: steps after a win that look for less power.")
 @click.option("--generator", type=options.PATH, help="A generator from `train --generator`.")
-@click.option("--out-datatype", default="cf32_le", help="Any complex SigMF datatype; integers can clip.")
+@click.option("--out-datatype", default="cf32_le", help="Any complex SigMF datatype; integers are scaled to fit.")
 @options.origin
 @options.one_recording
 @options.device

@@ -15,9 +15,9 @@ EXTENSION = {"name": "fhadv", "version": "1.0.0", "optional": True}
 RECORDER = f"gr-fhadv {__version__}"
 START, COUNT = "core:sample_start", "core:sample_count"
 TRUE_CLASS, PREDICTED_CLASS, ORIGIN = "fhadv:class", "fhadv:predicted_class", "fhadv:origin_frequency"
-BREAK, SKIPPED = "fhadv:break", "fhadv:attack_skipped"
+BREAK, SKIPPED, SIGNAL_POWER = "fhadv:break", "fhadv:attack_skipped", "fhadv:signal_power"
 _BURST_KEYS = {
-    "power": "fhadv:signal_power",
+    "power": SIGNAL_POWER,
     "sequence": "fhadv:sequence",
     "nonce": "fhadv:nonce",
     "condition": "fhadv:condition",
@@ -25,7 +25,7 @@ _BURST_KEYS = {
 _WHOLE = {START, COUNT, TRUE_CLASS, "fhadv:sequence", "fhadv:nonce"} | {
     f"core:{name}" for name in ("offset", "num_channels", "trailing_bytes", "header_bytes", "global_index")
 }
-_REAL = {ORIGIN, "fhadv:signal_power", "fhadv:snr_db"} | {
+_REAL = {ORIGIN, SIGNAL_POWER, "fhadv:snr_db"} | {
     f"core:{name}" for name in ("sample_rate", "frequency", "freq_lower_edge", "freq_upper_edge")
 }
 _TEXT = {f"core:{name}" for name in ("label", "comment", "generator", "uuid")} | {"fhadv:condition"}
