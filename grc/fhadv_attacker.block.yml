@@ -59,6 +59,12 @@ parameters:
   default: None
   hide: part
   category: Advanced
+- id: margin
+  label: Margin (logits)
+  dtype: real
+  default: '0'
+  hide: part
+  category: Advanced
 - id: steps
   label: Most Steps
   dtype: raw
@@ -129,6 +135,7 @@ asserts:
 - ${ -200 <= psr_db <= 60 }
 - ${ sample_rate >= 0 }
 - ${ threads >= 0 }
+- ${ margin >= 0 }
 - ${ not (over_air and method == 'nt-jsma') }
 - ${ preset == 'default' or (method == 'bpnt-jsma' and not over_air) }
 - ${ trim is None or (trim >= 0 and method == 'bpnt-jsma' and not over_air) }
@@ -148,6 +155,7 @@ templates:
         live=${live},
         interleave=${interleave},
         target=${target},
+        margin=${margin},
         steps=${steps},
         trim=${trim},
         generator=${generator},
@@ -168,6 +176,7 @@ documentation: |-
   Model: a shipped one, a file from "fhadv train", or file.py:function.
   Method: only generator keeps up with a radio. noise and decoy are controls of equal power.
   Preset: of the digital bpnt-jsma. spectral is the fastest, and paper is Algorithm 1 as printed.
+  Margin: the lead that the wrong class must reach in a digital attack. More gives a surer verdict, for more power.
   Trim Steps: of the digital bpnt-jsma, those after a win that look for less power. None is the preset's own.
   PSR Cap: most perturbation power over signal power in any window, in dB.
   Over the Air: survive the listener's noise and timing, within the link's band. Without it the attack is the paper's digital one, which works only on the very samples that it made.

@@ -122,6 +122,14 @@ def test_reproduce_puts_our_figures_beside_the_papers(monkeypatch):
     assert sorted(file.name for file in Path("r").glob("*.png")) == [f"figure{number}.png" for number in range(2, 7)]
 
 
+def test_a_margin_buys_a_confident_wrong_class_with_power():
+    for margin in (0, 4):
+        fhadv("evaluate", "--method", "bpnt-jsma", "--snr", 10, "--windows", 1, "--margin", margin, "--out", margin)
+    bare, clear = (next(row for row in rows_in(folder) if "acac" in row) for folder in "04")
+    assert bare["acac"] < 0.7 < 0.95 < clear["acac"]
+    assert bare["psr_db"] < clear["psr_db"] <= -10
+
+
 def test_the_hardened_model_resists_an_attack_made_for_it(compact):
     batch, attack = windows(10, 2), BPNTJSMA(psr_db=-13, steps=30)
     plain, hardened = (

@@ -20,6 +20,7 @@ from gr_fhadv.cli.output import progress_bar
 @click.option("--over-air", is_flag=True, help="Survive a listener's noise and timing, within the link's band.")
 @click.option("--interleave", is_flag=True, help="Over the air, with clean, control and attacked bursts in turn.")
 @click.option("--target", type=int, help="Aim at this class, not just any wrong one.")
+@options.margin
 @click.option("--steps", type=options.COUNT, help="The most steps for each window, if not the method's own.")
 @click.option("--trim", type=click.IntRange(0), help="Digital bpnt-jsma: steps after a win that look for less power.")
 @click.option("--generator", type=options.PATH, help="A generator from `train --generator`.")

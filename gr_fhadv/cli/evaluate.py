@@ -43,7 +43,9 @@ def _digital(
         ]
         samples = digital.generated_samples(sets)
     methods = [method for method in given["methods"] or ("fgsm", "pgd", "bpnt-jsma") if method != digital.NO_ATTACK]
-    attacks = [(method, make_attack(method, psr_db=psr)) for method in methods for psr in given["psrs"]]
+    attacks = [
+        (method, make_attack(method, psr_db=psr, margin=given["margin"])) for method in methods for psr in given["psrs"]
+    ]
     sweep = digital.DigitalSweep(models, [(digital.NO_ATTACK, None), *attacks], samples, listeners, given["target"])
     return digital_report(sweep.run(runner))
 
@@ -59,6 +61,7 @@ def _over_air(
 
     require(not given["captures"], "--over-air makes its own bursts; score a real capture with `fhadv score`")
     require(given["target"] is None, "--over-air measures evasion, and takes no --target")
+    require(not given["margin"], "--over-air always uses its whole PSR, and takes no --margin")
     methods = [
         StreamSettings(method, generator=given["generator"] if method == "generator" else None)
         for method in given["methods"] or ("bpnt-jsma",)
@@ -92,6 +95,7 @@ def _over_air(
 @click.option("--windows", type=options.COUNT, default=10, help="For each class at each SNR.")
 @click.option("--varied", is_flag=True, help="Other transmitters' pulses and rates, through a rough channel.")
 @click.option("--target", type=int, help="Aim at this class.")
+@options.margin
 @click.option("--over-air", is_flag=True, help="Put a channel between attacker and listener.")
 @click.option("--bursts", type=options.COUNT, default=2, help="Over the air: bursts of each class.")
 @click.option("--trials", type=options.COUNT, default=3, help="Over the air: channels for each burst at each SNR.")

@@ -47,6 +47,9 @@ force = click.option("--force", is_flag=True, help="Replace what is already ther
 plan = click.option("--plan", type=PATH, help="A hop plan in TOML, instead of the paper's.")
 key = click.option("--key", default="fhadv", help="The key that transmitter and receiver share.")
 seed = click.option("--seed", type=SEED, default=0, help="Seeds every random choice.")
+margin = click.option(
+    "--margin", type=NUMBER, default=0.0, help="Digital: the lead in logits that the wrong class must reach."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 origin = click.option(
     "--origin",
