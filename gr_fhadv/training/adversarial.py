@@ -11,10 +11,17 @@ _STEPS = 4
 _FEATURES_PER_STEP = 0.08
 
 
+class _Sparring(BPNTJSMA):
+    """Dithered from the first step. Against plain steps, a network just learns to hide its gradient."""
+
+    def dither(self, number: int) -> float:
+        return 1 - number / _STEPS
+
+
 def hardening(psr_db: float = -10.0) -> Hardening:
     """Attack all but every third window with a few large BPNT-JSMA steps, at full power."""
-    size = 0.5 * (10 ** (psr_db / 10) / (2 * _FEATURES_PER_STEP)) ** 0.5
-    attack = BPNTJSMA(psr_db=psr_db, steps=_STEPS, step=size, price=0.5, early_stop=False)
+    size = 0.6 * (10 ** (psr_db / 10) / (2 * _FEATURES_PER_STEP)) ** 0.5
+    attack = _Sparring(preset="spectral", psr_db=psr_db, steps=_STEPS, step=size, price=0.5, early_stop=False)
 
     def harden(model: Model, batch: Batch) -> Tensor:
         # In deep noise a full-power digital attack really makes another class, so nothing could be learnt.
