@@ -113,8 +113,9 @@ def main() -> None:
         report(
             "classifier, compact", replayed(noisy, 30, block), library(noisy, lambda: StreamClassifier(compact)), block
         )
-        ours, plain = replayed(noisy, 6, blocks.classifier(vtcnn2)), replayed(noisy, 6, peer := PlainClassifier(vtcnn2))
-        report("classifier, vtcnn2", ours, f"{ours / plain:.2f}x a plain block ({len(peer.labels)} windows)")
+        turns = [[replayed(noisy, 6, kind(vtcnn2)) for kind in (blocks.classifier, PlainClassifier)] for _ in range(5)]
+        ours, plain = np.median(turns, axis=0)
+        report("classifier, vtcnn2", ours, f"{ours / plain:.2f}x a plain block; medians of {len(turns)} turns")
         attack_row(folder, "attacker, digital BPNT-JSMA", "short", None)
         attack_row(folder, "attacker, digital BPNT-JSMA, spectral", "noisy", None, preset="spectral")
         attack_row(folder, "attacker, generator", "clean", 10, method="generator")
