@@ -128,6 +128,7 @@ def test_a_margin_buys_a_confident_wrong_class_with_power():
     bare, clear = (next(row for row in rows_in(folder) if "acac" in row) for folder in "04")
     assert bare["acac"] < 0.7 < 0.95 < clear["acac"]
     assert bare["psr_db"] < clear["psr_db"] <= -10
+    assert "--margin" in refusal("attack", ROOT / "recordings/clean", "out", "--over-air", "--margin", 4)
 
 
 def test_the_hardened_model_resists_an_attack_made_for_it(compact):

@@ -5,11 +5,14 @@ from helpers import PLAN, WINDOW, decibels, in_chunks, signal
 
 import gr_fhadv
 from gr_fhadv.attacks import BPNTJSMA, StreamSettings, stream_attack
+from gr_fhadv.attacks.job import Goal
+from gr_fhadv.attacks.listener import Heard, Listeners
 from gr_fhadv.attacks.names import OVER_AIR_PEAK
 from gr_fhadv.evaluation import OverAirSweep, Runner
 from gr_fhadv.evaluation.link import out_of_band_share
 from gr_fhadv.evaluation.over_air import own_channel
 from gr_fhadv.models import StreamClassifier
+from gr_fhadv.models.ensemble import Ensemble
 from gr_fhadv.runtime.stock_channel import gnuradio_channel
 from gr_fhadv.waveform import Channel
 
@@ -101,3 +104,14 @@ def test_evasion_survives_gnu_radios_channel_and_spares_the_link(compact):
     assert rows["decoy"]["ebn0_loss_db"] == pytest.approx(0.41, abs=0.03)
     assert all(abs(rows[name]["psr_db"] + 10) < 0.2 for name in ("noise", "decoy", "generator"))
     assert all(row["ber"] == 0 and not row["bursts_lost"] for row in rows.values())
+
+
+def test_only_an_ensemble_keeps_pushing_a_window_that_is_won(compact):
+    def push(model, lead):
+        logits = torch.tensor([[0.0, -50, lead, -50]], requires_grad=True)
+        Listeners(model, PLAN, None, 0).evasion(Heard(logits, Goal(torch.tensor([0])))).sum().backward()
+        return logits.grad[0, 2]
+
+    ensemble = Ensemble([compact, compact])
+    assert push(compact, 7) < 0.05 * push(compact, 0)
+    assert push(ensemble, 7) > push(ensemble, 0) > 0

@@ -15,7 +15,8 @@ from gr_fhadv.waveform.channel import Channel, unit_noise
 from gr_fhadv.waveform.plan import HopPlan
 
 LISTENER_SNR_DB = (3.0, 20.0)
-CLEAR_MARGIN = 2.0  # logits; effort moves on from windows that are won by more
+_CLEAR_MARGIN = 2.0  # logits; effort moves on from windows that are won by more
+_ENSEMBLE_MARGIN = 10.0  # only a wide win carries over to a model left out
 
 
 class Heard(NamedTuple):
@@ -27,6 +28,7 @@ class Listeners:
     def __init__(self, model: Model, plan: HopPlan, target: int | None, seed: int) -> None:
         self._model, self._plan, self._target, self._seed = model, plan, target, seed
         self._noise = torch.zeros(0, dtype=torch.complex64)
+        self.clear_margin = _ENSEMBLE_MARGIN if len(model.members) > 1 else _CLEAR_MARGIN
 
     def hear(self, scene: Scene, delta: Tensor, rng: np.random.Generator, dither: float = 0.0) -> Heard | None:
         """One listener's logits on the windows that it finds filled, or None if there are none."""
@@ -59,7 +61,7 @@ class Listeners:
         logits = model.dithered(heard if filled.all() else heard[filled], strength, int(rng.integers(1 << 32)))
         return Heard(logits.float(), goal)
 
-
-def evasion(logits: Tensor, goal: Goal) -> Tensor:
-    """Per window, to be maximised: it grows with the margin until that is clear, and then levels off."""
-    return -torch.log1p(torch.nn.functional.softplus(CLEAR_MARGIN - goal.margin(logits, soft=True)) / 8)
+    def evasion(self, heard: Heard) -> Tensor:
+        """Per window, to be maximised: it grows with the margin until that is clear, and then levels off."""
+        shortfall = self.clear_margin - heard.goal.margin(heard.logits, soft=True)
+        return -torch.log1p(torch.nn.functional.softplus(shortfall) / 8)

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.limiter import Limits
-from gr_fhadv.attacks.listener import CLEAR_MARGIN, Listeners, evasion
+from gr_fhadv.attacks.listener import Listeners
 from gr_fhadv.attacks.scene import OWN_CHANNEL_LIMIT, Scene
 from gr_fhadv.attacks.step import Step, input_gradient, net_of_power
 from gr_fhadv.models.base import Model
@@ -59,7 +59,7 @@ class Optimiser:
             dither = _DITHER * min(max(2 * (1 - taken / steps / _DITHER_ENDS), 0), 1)
             if (heard := self._listeners.hear(space.scene, delta, rng, dither)) is None:
                 continue
-            gradient = input_gradient(evasion(*heard).sum(), leaf)
+            gradient = input_gradient(self._listeners.evasion(heard).sum(), leaf)
             expected.mul_(_MEMORY if draws == 1 else 1).add_(gradient)
             if (draw + 1) % draws == 0:
                 space.fit(features, delta.detach())
@@ -72,9 +72,9 @@ class Optimiser:
 
     def _wins_clearly(self, space: "_Space", features: Tensor, rng: np.random.Generator) -> bool:
         with torch.no_grad():
-            delta = space.samples(features)
+            delta, clear = space.samples(features), self._listeners.clear_margin
             hearings = (self._listeners.hear(space.scene, delta, rng) for _ in range(_JUDGES))
-            return all(heard and heard.goal.margin(heard.logits).min() > CLEAR_MARGIN for heard in hearings)
+            return all(heard and heard.goal.margin(heard.logits).min() > clear for heard in hearings)
 
     def _best_start(self, space: "_Space", rng: np.random.Generator) -> Tensor:
         """For each class, nothing or longer hops, whichever listeners find more misleading.

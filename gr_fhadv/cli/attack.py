@@ -6,6 +6,7 @@ import click
 from gr_fhadv.attacks.names import DEFAULT_PSR_DB, METHODS, PRESETS
 from gr_fhadv.cli import options
 from gr_fhadv.cli.output import progress_bar
+from gr_fhadv.errors import require
 
 
 @click.command()
@@ -52,6 +53,7 @@ def attack(
     from gr_fhadv.models.store import load_model
 
     settings, network = StreamSettings(method, psr, **others), load_model(model, device)
+    require(not (settings.margin and settings.in_the_air), "over the air the whole PSR is used; leave out --margin")
     with progress_bar() as progress:
         tally = attack_recording(
             recording, out, network, settings, origin=origin, datatype=out_datatype, force=force, progress=progress

@@ -12,7 +12,7 @@ from gr_fhadv import __version__
 from gr_fhadv.attacks.cells import CellGrid
 from gr_fhadv.attacks.generator import Generator
 from gr_fhadv.attacks.limiter import Limits
-from gr_fhadv.attacks.listener import Listeners, evasion
+from gr_fhadv.attacks.listener import Listeners
 from gr_fhadv.attacks.names import DEFAULT_PSR_DB, OVER_AIR_PEAK
 from gr_fhadv.attacks.scene import describe_scene
 from gr_fhadv.compute import keep_freed_memory
@@ -61,7 +61,7 @@ def train_generator(
             delta = grid.synthesise(generator.shape(scene, scene.picture[:0], limits), scene.classes, 0)
             gains = limits.gains(delta, scene.signal)[:-1, None]
             if heard := listeners.hear(scene, delta * gains, rng):
-                losses.append(-evasion(*heard))
+                losses.append(-listeners.evasion(heard))
                 wins.append(heard.goal.margin(heard.logits) > 0)
         require(losses, f"model {model.name} finds no signal of this hop plan to classify")
         return torch.cat(losses).mean(), torch.cat(wins).float().mean()
