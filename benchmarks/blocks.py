@@ -113,9 +113,11 @@ def main() -> None:
         report(
             "classifier, compact", replayed(noisy, 30, block), library(noisy, lambda: StreamClassifier(compact)), block
         )
-        turns = [[replayed(noisy, 6, kind(vtcnn2)) for kind in (blocks.classifier, PlainClassifier)] for _ in range(5)]
+        peers = [PlainClassifier(vtcnn2) for _ in range(5)]
+        turns = [(replayed(noisy, 6, blocks.classifier(vtcnn2)), replayed(noisy, 6, peer)) for peer in peers]
         ours, plain = np.median(turns, axis=0)
-        report("classifier, vtcnn2", ours, f"{ours / plain:.2f}x a plain block; medians of {len(turns)} turns")
+        method = f"medians of {len(turns)} turns of {min(len(peer.labels) for peer in peers)} windows"
+        report("classifier, vtcnn2", ours, f"{ours / plain:.2f}x a plain block; {method}")
         attack_row(folder, "attacker, digital BPNT-JSMA", "short", None)
         attack_row(folder, "attacker, digital BPNT-JSMA, spectral", "noisy", None, preset="spectral")
         attack_row(folder, "attacker, generator", "clean", 10, method="generator")

@@ -8,7 +8,6 @@ from gr_fhadv.training.classifier import Hardening
 from gr_fhadv.waveform.windows import Batch
 
 _STEPS = 4
-_FEATURES_PER_STEP = 0.08
 
 
 class _Sparring(BPNTJSMA):
@@ -20,7 +19,7 @@ class _Sparring(BPNTJSMA):
 
 def hardening(psr_db: float = -10.0) -> Hardening:
     """Attack all but every third window with a few large BPNT-JSMA steps, at full power."""
-    size = 0.6 * (10 ** (psr_db / 10) / (2 * _FEATURES_PER_STEP)) ** 0.5
+    size = 0.6 * (10 ** (psr_db / 10) / (2 * BPNTJSMA.fraction)) ** 0.5
     attack = _Sparring(preset="spectral", psr_db=psr_db, steps=_STEPS, step=size, price=0.5, early_stop=False)
 
     def harden(model: Model, batch: Batch) -> Tensor:
