@@ -15,8 +15,8 @@ from torch import Tensor, nn
 import gr_fhadv
 from benchmarks.common import SEED, WINDOW, row, timed
 from gr_fhadv.attacks import BPNTJSMA, IFGSM, MIFGSM, PGD, Attack
+from gr_fhadv.datasets.generated import take
 from gr_fhadv.waveform import HopPlan, WindowSet
-from gr_fhadv.waveform.windows import take
 
 PSR_DB = -10
 EPSILON = math.sqrt(10 ** (PSR_DB / 10) / 2)  # for unit signal power

@@ -14,7 +14,7 @@ import gr_fhadv
 from benchmarks.common import RATE, SEED, WINDOW, row, timed
 from gr_fhadv import blocks
 from gr_fhadv.attacks import stream_attack
-from gr_fhadv.blocks.base import BUFFER
+from gr_fhadv.blocks.support.base import BUFFER
 from gr_fhadv.evaluation.over_air import own_channel
 from gr_fhadv.models import StreamClassifier, classify_recording
 from gr_fhadv.recording.synthetic import record_transmission

@@ -18,8 +18,8 @@ import psutil
 from gnuradio import gr
 
 from gr_fhadv import blocks
-from gr_fhadv.blocks.base import Block, Worker
-from gr_fhadv.blocks.tags import GAP, Tag, from_pmt
+from gr_fhadv.blocks.support.base import Block, Worker
+from gr_fhadv.blocks.support.tags import GAP, Tag, from_pmt
 from gr_fhadv.runtime.flowgraphs import compile_flowgraphs
 from gr_fhadv.runtime.processes import FlowgraphProcess, reserved_ports, wait_for
 from gr_fhadv.waveform import Transmitter

@@ -55,7 +55,8 @@ def _pool(workers: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, "fhadv", use_threads, (1,))
 
 
-os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
 
 
 def across_cores(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:

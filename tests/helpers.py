@@ -15,10 +15,10 @@ from sigmf.validate import validate
 from torch import nn
 
 from gr_fhadv import runtime
-from gr_fhadv.blocks.tags import from_pmt
+from gr_fhadv.blocks.support.tags import from_pmt
 from gr_fhadv.cli import command
+from gr_fhadv.datasets.generated import take
 from gr_fhadv.waveform import Channel, ChannelStream, HopPlan, Transmitter, WindowSet
-from gr_fhadv.waveform.windows import take
 
 ROOT = Path(__file__).parents[1]
 PLAN = HopPlan()

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from gr_fhadv import FhadvError, HopPlan, load_model
 from gr_fhadv.attacks import BPNTJSMA, FGSM, IFGSM, MIFGSM, NTJSMA, PGD
+from gr_fhadv.attacks.digital.spectral import SpectralView
 from gr_fhadv.attacks.job import Job
-from gr_fhadv.attacks.methods import ATTACKS
-from gr_fhadv.attacks.saliency import kth_largest
-from gr_fhadv.attacks.spectral import SpectralView
+from gr_fhadv.attacks.methods.saliency import kth_largest
+from gr_fhadv.attacks.settings import ATTACKS
 from gr_fhadv.compute import use_threads
 from gr_fhadv.evaluation import ssim
 from gr_fhadv.models import StreamClassifier

@@ -30,9 +30,9 @@ import gr_fhadv
 from gr_fhadv import FhadvError, runtime
 from gr_fhadv import blocks as ours
 from gr_fhadv.attacks import stream_attack
-from gr_fhadv.blocks.base import Block
-from gr_fhadv.blocks.radio import Outgoing, radio_origin
-from gr_fhadv.blocks.tags import burst_tags
+from gr_fhadv.blocks.support.base import Block
+from gr_fhadv.blocks.support.radio import Outgoing, radio_origin
+from gr_fhadv.blocks.support.tags import burst_tags
 from gr_fhadv.models import StreamClassifier
 from gr_fhadv.runtime.processes import reserved_ports
 from gr_fhadv.waveform import Channel, ChannelStream

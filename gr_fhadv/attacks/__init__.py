@@ -1,15 +1,5 @@
 """Attacks on batches of windows, and on streams."""
 
-from gr_fhadv._lazy import lazy_attributes
+import lazy_loader
 
-__getattr__ = lazy_attributes(
-    __name__,
-    {
-        "Attack": "base",
-        "AttackResult": "job",
-        **dict.fromkeys(["BPNTJSMA", "NTJSMA"], "saliency"),
-        **dict.fromkeys(["FGSM", "IFGSM", "MIFGSM", "PGD"], "gradient"),
-        **dict.fromkeys(["StreamSettings", "make_attack", "stream_attack"], "methods"),
-        "attack_recording": "offline",
-    },
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

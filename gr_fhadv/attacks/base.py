@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from gr_fhadv.attacks.digital.search import Search
 from gr_fhadv.attacks.job import AttackResult, Goal, Job
 from gr_fhadv.attacks.names import DEFAULT_PSR_DB
-from gr_fhadv.attacks.search import Search
 from gr_fhadv.attacks.step import Step
 from gr_fhadv.compute import keep_freed_memory, rows_per_batch
 from gr_fhadv.errors import require
@@ -116,7 +116,7 @@ class Attack:
             windows = windows.to(known.device, torch.complex64).resolve_conj().contiguous()
             job = Job.checked(known, windows, labels, targets, signal_power, mask)
             if self.over_air:
-                from gr_fhadv.attacks.over_air import attack_rows
+                from gr_fhadv.attacks.air.stream import attack_rows
 
                 parts = [attack_rows(self, job)]
             else:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from gr_fhadv.attacks.interleave import condition_of
-from gr_fhadv.attacks.methods import StreamSettings
+from gr_fhadv.attacks.air.interleave import condition_of
 from gr_fhadv.attacks.retuned import CONVERSION_MARGIN, RetunedAttack
+from gr_fhadv.attacks.settings import StreamSettings
 from gr_fhadv.attacks.stream import Tally
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gr_fhadv.attacks.methods import StreamSettings
+from gr_fhadv.attacks.settings import StreamSettings
 from gr_fhadv.models.base import Model
 from gr_fhadv.waveform.convert import Converter, check_bands_fit
 from gr_fhadv.waveform.modulation import Samples

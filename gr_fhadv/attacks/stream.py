@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from gr_fhadv.attacks.air.limits import block_power
 from gr_fhadv.attacks.base import Attack
-from gr_fhadv.attacks.limiter import block_power
 from gr_fhadv.compute import rows_per_batch
 from gr_fhadv.models.adapter import evaluating
-from gr_fhadv.models.base import Model, shares_classes
+from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import NO_SIGNAL, StreamClassifier
+from gr_fhadv.models.plans import shares_classes
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst, BurstIndex, SampleBuffer, join

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from gr_fhadv.attacks.interleave import condition_of
-from gr_fhadv.attacks.methods import StreamSettings
+from gr_fhadv.attacks.air.interleave import condition_of
 from gr_fhadv.attacks.names import DEFAULT_PSR_DB
 from gr_fhadv.attacks.retuned import RetunedAttack
-from gr_fhadv.blocks.base import Block
-from gr_fhadv.blocks.stretches import StretchWorker
-from gr_fhadv.blocks.tags import CONDITION, SKIPPED, Tag, bursts_in, tag
+from gr_fhadv.attacks.settings import StreamSettings
+from gr_fhadv.blocks.support.base import Block
+from gr_fhadv.blocks.support.stretches import StretchWorker
+from gr_fhadv.blocks.support.tags import CONDITION, SKIPPED, Tag, bursts_in, tag
 from gr_fhadv.compute import use_threads
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.store import load_model

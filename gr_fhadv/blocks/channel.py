@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gr_fhadv.blocks.base import Block, Worker
-from gr_fhadv.blocks.tags import BURST, Tag, bursts_in, tag
+from gr_fhadv.blocks.support.base import Block, Worker
+from gr_fhadv.blocks.support.tags import BURST, Tag, bursts_in, tag
 from gr_fhadv.compute import use_threads
 from gr_fhadv.waveform.channel import BLOCK, Channel, ChannelStream
 

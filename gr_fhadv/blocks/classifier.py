@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gr_fhadv.blocks.base import BUFFER, Block
-from gr_fhadv.blocks.stretches import StretchWorker
-from gr_fhadv.blocks.tags import Tag, from_pmt
+from gr_fhadv.blocks.support.base import BUFFER, Block
+from gr_fhadv.blocks.support.stretches import StretchWorker
+from gr_fhadv.blocks.support.tags import Tag, from_pmt
 from gr_fhadv.compute import use_threads
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import StreamClassifier, Verdict

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gr_fhadv.blocks.base import Worker
-from gr_fhadv.blocks.tags import from_pmt
+from gr_fhadv.blocks.support.base import Worker
+from gr_fhadv.blocks.support.tags import from_pmt
 from gr_fhadv.errors import require
 
 _UPDATES_PER_SECOND = 10

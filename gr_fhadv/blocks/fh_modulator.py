@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gr_fhadv.blocks.base import BUFFER, Block, Worker
-from gr_fhadv.blocks.sending import send_some
-from gr_fhadv.blocks.tags import Tag
+from gr_fhadv.blocks.support.base import BUFFER, Block, Worker
+from gr_fhadv.blocks.support.sending import send_some
+from gr_fhadv.blocks.support.tags import Tag
 from gr_fhadv.waveform.burst import DEFAULT_KEY
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.transmitter import Transmitter

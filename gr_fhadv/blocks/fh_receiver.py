@@ -5,9 +5,9 @@ from dataclasses import asdict
 import numpy as np
 import pmt
 
-from gr_fhadv.blocks.base import Block
-from gr_fhadv.blocks.stretches import StretchWorker
-from gr_fhadv.blocks.tags import Tag, to_pmt
+from gr_fhadv.blocks.support.base import Block
+from gr_fhadv.blocks.support.stretches import StretchWorker
+from gr_fhadv.blocks.support.tags import Tag, to_pmt
 from gr_fhadv.waveform.burst import DEFAULT_KEY
 from gr_fhadv.waveform.convert import Converter, check_bands_fit
 from gr_fhadv.waveform.modulation import Samples

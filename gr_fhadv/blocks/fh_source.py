@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from gr_fhadv.blocks.base import Worker
-from gr_fhadv.blocks.sending import send_some
+from gr_fhadv.blocks.support.base import Worker
+from gr_fhadv.blocks.support.sending import send_some
 from gr_fhadv.errors import require
 from gr_fhadv.waveform.burst import DEFAULT_KEY
 from gr_fhadv.waveform.plan import HopPlan

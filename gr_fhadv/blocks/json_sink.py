@@ -7,9 +7,9 @@ from typing import Any
 
 import zmq
 
-from gr_fhadv.blocks.addresses import opening, tcp_address
-from gr_fhadv.blocks.base import Worker
-from gr_fhadv.blocks.tags import from_pmt
+from gr_fhadv.blocks.support.addresses import opening, tcp_address
+from gr_fhadv.blocks.support.base import Worker
+from gr_fhadv.blocks.support.tags import from_pmt
 from gr_fhadv.files import check_writable
 
 _QUEUED = 10_000  # messages for a slow subscriber, beyond which it misses some

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gr_fhadv.blocks.base import Block
-from gr_fhadv.blocks.radio import Incoming, open_radio, radio_origin, require_radio_named, set_gain
+from gr_fhadv.blocks.support.base import Block
+from gr_fhadv.blocks.support.radio import Incoming, open_radio, radio_origin, require_radio_named, set_gain
 from gr_fhadv.waveform.plan import HopPlan
 
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gr_fhadv.blocks import tags as keys
-from gr_fhadv.blocks.base import Block, Worker, files_being_replayed
-from gr_fhadv.blocks.failure import Salvageable, tell, to_salvage
-from gr_fhadv.blocks.tags import Tag, bursts_in, from_pmt
+from gr_fhadv.blocks.support import tags as keys
+from gr_fhadv.blocks.support.base import Block, Worker, files_being_replayed
+from gr_fhadv.blocks.support.failure import Salvageable, tell, to_salvage
+from gr_fhadv.blocks.support.tags import Tag, bursts_in, from_pmt
 from gr_fhadv.errors import require
 from gr_fhadv.files import check_writable
 from gr_fhadv.recording import metadata

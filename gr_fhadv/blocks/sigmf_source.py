@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gr_fhadv.blocks import tags as keys
-from gr_fhadv.blocks.base import BUFFER, Worker
-from gr_fhadv.blocks.tags import Tag, burst_tags, tag
+from gr_fhadv.blocks.support import tags as keys
+from gr_fhadv.blocks.support.base import BUFFER, Worker
+from gr_fhadv.blocks.support.tags import Tag, burst_tags, tag
 from gr_fhadv.errors import require
 from gr_fhadv.recording.metadata import START, TRUE_CLASS
 from gr_fhadv.recording.reader import Stretch, capture_time, open_recording

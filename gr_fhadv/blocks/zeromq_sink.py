@@ -13,10 +13,10 @@ import psutil
 from gnuradio import zeromq
 from numpy.typing import NDArray
 
-from gr_fhadv.blocks import tags as keys
-from gr_fhadv.blocks.addresses import HIGH_WATER_MARK, POLL_MS, opening, tcp_address
-from gr_fhadv.blocks.base import BUFFER, Block, Worker
-from gr_fhadv.blocks.tags import Tag, tag
+from gr_fhadv.blocks.support import tags as keys
+from gr_fhadv.blocks.support.addresses import HIGH_WATER_MARK, POLL_MS, opening, tcp_address
+from gr_fhadv.blocks.support.base import BUFFER, Block, Worker
+from gr_fhadv.blocks.support.tags import Tag, tag
 
 _QUIET_CHECKS = 8
 

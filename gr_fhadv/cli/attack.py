@@ -48,8 +48,8 @@ def attack(
 
     recording = open_recording(rec, **{name: others.pop(name) for name in ("rate", "datatype", "channel", "select")})
 
-    from gr_fhadv.attacks.methods import StreamSettings
     from gr_fhadv.attacks.offline import attack_recording
+    from gr_fhadv.attacks.settings import StreamSettings
     from gr_fhadv.models.store import load_model
 
     settings, network = StreamSettings(method, psr, **others), load_model(model, device)

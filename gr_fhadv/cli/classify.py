@@ -7,7 +7,7 @@ import click
 
 from gr_fhadv.cli import options
 from gr_fhadv.cli.output import print_table
-from gr_fhadv.evaluation.tables import Column
+from gr_fhadv.reports.tables import Column
 
 _COLUMNS = (
     Column("Class", "label"),
@@ -48,8 +48,8 @@ def classify(
     recording = open_recording(rec, **reading)  # a bad file is refused before torch loads
 
     from gr_fhadv.models.annotation import VerdictNotes
-    from gr_fhadv.models.base import shares_classes
     from gr_fhadv.models.classifier import classify_recording
+    from gr_fhadv.models.plans import shares_classes
     from gr_fhadv.models.store import load_model
     from gr_fhadv.waveform.stream import BurstIndex
 

@@ -17,11 +17,11 @@ from gr_fhadv.cli.output import progress_bar
 @options.force
 def dataset(out: Path, datatype: str, windows: int, dry_run: bool, plan: Path | None, seed: int, force: bool) -> None:
     """Write the paper's dataset as SigMF; a broken run resumes."""
+    from gr_fhadv.datasets.generated import SPLIT_SHARES, WindowSet
+    from gr_fhadv.datasets.shards import write_shards
     from gr_fhadv.errors import require
     from gr_fhadv.recording.datatypes import Datatype
-    from gr_fhadv.recording.synthetic import write_shards
     from gr_fhadv.waveform.plan import HopPlan
-    from gr_fhadv.waveform.windows import SPLIT_SHARES, WindowSet
 
     hop_plan, kind = HopPlan.load(plan), Datatype.parse(f"{datatype}_le")
     splits = {name: WindowSet.paper(name, hop_plan, seed, windows) for name in SPLIT_SHARES}

@@ -4,7 +4,7 @@ import click
 
 from gr_fhadv.cli import options
 from gr_fhadv.cli.output import print_table, progress_bar
-from gr_fhadv.evaluation.tables import Column
+from gr_fhadv.reports.tables import Column
 
 _COLUMNS = (
     Column("Condition", "condition"),

@@ -8,23 +8,23 @@ from gr_fhadv.cli import options
 from gr_fhadv.cli.output import print_table
 
 if TYPE_CHECKING:
-    from gr_fhadv.evaluation.report import Report
     from gr_fhadv.evaluation.runner import Runner
     from gr_fhadv.models.base import Model
+    from gr_fhadv.reports.report import Report
     from gr_fhadv.waveform.plan import HopPlan
 
 
 def _digital(
     runner: "Runner", models: list["Model"], listeners: list["Model"], plan: "HopPlan", given: dict[str, Any]
 ) -> "Report":
-    from gr_fhadv.attacks.methods import make_attack
+    from gr_fhadv.attacks.settings import make_attack
+    from gr_fhadv.datasets.generated import WindowSet
+    from gr_fhadv.datasets.labelled import labelled_runs
     from gr_fhadv.errors import require
     from gr_fhadv.evaluation import digital
-    from gr_fhadv.evaluation.layouts import digital_report
-    from gr_fhadv.models.base import check_fits_plan
-    from gr_fhadv.recording.labelled import labelled_runs
+    from gr_fhadv.models.plans import check_fits_plan
     from gr_fhadv.recording.reader import open_recordings
-    from gr_fhadv.waveform.windows import WindowSet
+    from gr_fhadv.reports.layouts import digital_report
 
     first = models[0]
     if given["captures"]:
@@ -53,11 +53,11 @@ def _digital(
 def _over_air(
     runner: "Runner", models: list["Model"], listeners: list["Model"], plan: "HopPlan", given: dict[str, Any]
 ) -> "Report":
-    from gr_fhadv.attacks.methods import StreamSettings
+    from gr_fhadv.attacks.settings import StreamSettings
     from gr_fhadv.errors import require
-    from gr_fhadv.evaluation.layouts import over_air_report
     from gr_fhadv.evaluation.over_air import OverAirSweep
     from gr_fhadv.models.ridge import RidgeListener
+    from gr_fhadv.reports.layouts import over_air_report
 
     require(not given["captures"], "--over-air makes its own bursts; score a real capture with `fhadv score`")
     require(given["target"] is None, "--over-air measures evasion, and takes no --target")
@@ -114,8 +114,8 @@ def evaluate(out: Path, device: str, force: bool, **given: Any) -> None:
     Run the same command again to resume.
     """
     from gr_fhadv.cli.results import runner_in
-    from gr_fhadv.evaluation.tables import Table
     from gr_fhadv.models.store import load_models
+    from gr_fhadv.reports.tables import Table
     from gr_fhadv.waveform.plan import HopPlan
 
     with runner_in(out, given, device, force) as runner:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gr_fhadv.cli import options
-from gr_fhadv.cli.output import plain
+from gr_fhadv.errors import plain
 
 
 @click.command()

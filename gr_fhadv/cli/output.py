@@ -6,13 +6,10 @@ from contextlib import contextmanager
 
 import click
 
-from gr_fhadv.evaluation.tables import Column, Row
+from gr_fhadv.errors import plain
+from gr_fhadv.evaluation.rows import Row
 from gr_fhadv.progress import Progress, no_progress
-
-
-def plain(text: object) -> str:
-    """Text from a user's file must not move the cursor or start a new line."""
-    return "".join(character if character.isprintable() else " " for character in str(text))
+from gr_fhadv.reports.tables import Column
 
 
 def print_table(columns: Sequence[Column], rows: Sequence[Row]) -> None:

@@ -15,8 +15,8 @@ def reproduce(out: Path | None, quick: bool, device: str, force: bool) -> None:
     """Rerun the paper's Tables 3-5 and Figures 2-6; a broken run resumes."""
     from gr_fhadv.cli.results import runner_in
     from gr_fhadv.evaluation import paper
-    from gr_fhadv.evaluation.layouts import paper_report
-    from gr_fhadv.evaluation.tables import Table
+    from gr_fhadv.reports.layouts import paper_report
+    from gr_fhadv.reports.tables import Table
 
     out, settings = out or Path("fhadv-paper" + "-quick" * quick), {"command": "reproduce", "quick": quick}
     with runner_in(out, settings, device, force) as runner:

@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from gr_fhadv.cli import options
-from gr_fhadv.cli.output import plain, print_table
-from gr_fhadv.evaluation.tables import Column
+from gr_fhadv.cli.output import print_table
+from gr_fhadv.errors import plain
+from gr_fhadv.reports.tables import Column
 
 _COLUMNS = (
     Column("Condition", "condition"),

@@ -55,7 +55,8 @@ def train(
     Run the same command again to resume from OUT.checkpoint. With --generator the defaults are
     one-cycle at 0.005, 44 epochs of 512 and a batch of 4.
     """
-    from gr_fhadv.attacks.generator import save_generator
+    from gr_fhadv.attacks.methods.generator import save_generator
+    from gr_fhadv.datasets.splits import choose_data
     from gr_fhadv.distributed import Team
     from gr_fhadv.errors import require
     from gr_fhadv.files import check_writable
@@ -64,7 +65,6 @@ def train(
     from gr_fhadv.training import generator as generators
     from gr_fhadv.training.adversarial import hardening
     from gr_fhadv.training.classifier import starting_model, train_classifier
-    from gr_fhadv.training.data import choose_data
     from gr_fhadv.training.loop import Recipe
     from gr_fhadv.waveform.plan import HopPlan
 

@@ -1,14 +1,5 @@
-"""Metrics, sweeps and reports."""
+"""Measuring classifiers and attacks; `reports` draws the results."""
 
-from gr_fhadv._lazy import lazy_attributes
+import lazy_loader
 
-__getattr__ = lazy_attributes(
-    __name__,
-    {
-        "DigitalSweep": "digital",
-        "OverAirSweep": "over_air",
-        "Runner": "runner",
-        "score_capture": "score",
-        "ssim": "metrics",
-    },
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

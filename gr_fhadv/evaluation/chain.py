@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy import fft
 
-from gr_fhadv.evaluation.charts import as_png
 from gr_fhadv.evaluation.metrics import decibels, ssim
-from gr_fhadv.evaluation.tables import Row
+from gr_fhadv.evaluation.rows import Row
 from gr_fhadv.recording.metadata import COUNT, PREDICTED_CLASS, START
 from gr_fhadv.recording.reader import Recording, open_recording
+from gr_fhadv.reports.charts import as_png
 from gr_fhadv.waveform.stream import BurstIndex
 
 _OUTCOMES = {"right": "#0072b2", "wrong": "#d55e00", "no signal": "#555555", "not filled by a burst": "#d9d9d9"}

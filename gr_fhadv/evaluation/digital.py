@@ -17,13 +17,13 @@ from torch import Tensor
 from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.job import mean_logits
 from gr_fhadv.compute import rows_per_batch
+from gr_fhadv.datasets.generated import Batch, Windows, WindowSet, take
+from gr_fhadv.datasets.labelled import CaptureWindows, Run
 from gr_fhadv.errors import require
 from gr_fhadv.evaluation.metrics import decibels, mean, share, ssim
+from gr_fhadv.evaluation.rows import Row
 from gr_fhadv.evaluation.runner import Cell, Runner
-from gr_fhadv.evaluation.tables import Row
 from gr_fhadv.models.base import Model
-from gr_fhadv.recording.labelled import CaptureWindows, Run
-from gr_fhadv.waveform.windows import Batch, Windows, WindowSet, take
 
 NO_ATTACK = "none"
 ALL = "all"

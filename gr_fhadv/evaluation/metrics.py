@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from gr_fhadv.evaluation.tables import Row
+from gr_fhadv.evaluation.rows import Row
 
 _Z = 1.959964
 

@@ -12,15 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from gr_fhadv.attacks.methods import StreamSettings
 from gr_fhadv.attacks.names import CONTROLS, DEFAULT_PSR_DB
+from gr_fhadv.attacks.settings import StreamSettings
 from gr_fhadv.evaluation import link
 from gr_fhadv.evaluation.digital import ALL, NO_ATTACK
 from gr_fhadv.evaluation.metrics import decibels, share, share_by_burst
+from gr_fhadv.evaluation.rows import Row
 from gr_fhadv.evaluation.runner import Cell, Runner
-from gr_fhadv.evaluation.tables import Row
-from gr_fhadv.models.base import Model, check_fits_plan
+from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import StreamClassifier
+from gr_fhadv.models.plans import check_fits_plan
 from gr_fhadv.recording.datatypes import Datatype
 from gr_fhadv.recording.synthetic import safe_gain
 from gr_fhadv.waveform.burst import Header

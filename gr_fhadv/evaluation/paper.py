@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from gr_fhadv.attacks.base import Attack
-from gr_fhadv.attacks.methods import make_attack
-from gr_fhadv.attacks.saliency import BPNTJSMA, NTJSMA
+from gr_fhadv.attacks.methods.saliency import BPNTJSMA, NTJSMA
+from gr_fhadv.attacks.settings import make_attack
+from gr_fhadv.datasets.generated import PAPER_SNRS, WindowSet
 from gr_fhadv.evaluation.digital import ALL, NO_ATTACK, DigitalSweep, Sample, generated_samples
+from gr_fhadv.evaluation.rows import Row
 from gr_fhadv.evaluation.runner import Runner
-from gr_fhadv.evaluation.tables import Row
 from gr_fhadv.models.store import load_model
-from gr_fhadv.waveform.windows import PAPER_SNRS, WindowSet
 
 COLUMNS = ("paper_asr", "paper_actc", "paper_acac", "paper_atc_seconds", "paper_ssim")
 _PERCENT = (100, 100, 100, 1, 100)

@@ -12,9 +12,10 @@ from scipy import fft
 from gr_fhadv.errors import require
 from gr_fhadv.evaluation.metrics import decibels, share, share_by_burst
 from gr_fhadv.evaluation.reception import packets_in, receive_recording
-from gr_fhadv.evaluation.tables import Row
-from gr_fhadv.models.base import Model, check_fits_plan
+from gr_fhadv.evaluation.rows import Row
+from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import StreamClassifier
+from gr_fhadv.models.plans import check_fits_plan
 from gr_fhadv.recording.metadata import COUNT, SKIPPED, START
 from gr_fhadv.recording.reader import Recording
 from gr_fhadv.recording.tuning import Tuned, tune

@@ -1,16 +1,5 @@
 """Front end, presence detector, networks, and classification of streams."""
 
-from gr_fhadv._lazy import lazy_attributes
+import lazy_loader
 
-__getattr__ = lazy_attributes(
-    __name__,
-    {
-        "Model": "base",
-        "StreamClassifier": "classifier",
-        "Verdict": "classifier",
-        "as_model": "adapter",
-        "classify_recording": "classifier",
-        "load_model": "store",
-        "save_model": "store",
-    },
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

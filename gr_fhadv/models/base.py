@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gr_fhadv.errors import FhadvError, require
+from gr_fhadv.errors import FhadvError
 from gr_fhadv.models.front_end import BINS, FrontEnd
 from gr_fhadv.models.presence import hopping_present
 from gr_fhadv.waveform.channel import unit_noise
@@ -76,24 +76,6 @@ class Model(nn.Module):
         for name, tensor in sorted(self.state_dict().items()):
             digest.update(name.encode() + tensor.cpu().flatten().view(torch.uint8).numpy().tobytes())
         return digest.hexdigest()
-
-
-def check_fits_plan(model: Model, plan: HopPlan) -> None:
-    require(
-        model.sample_rate in (None, plan.sample_rate),
-        f"model {model.name} takes {model.sample_rate} samples a second, but the hop plan has "
-        f"{plan.sample_rate:g}; give a --plan at its rate, or labelled captures",
-    )
-    require(
-        shares_classes(model, plan) and model.plan in (None, plan),
-        f"model {model.name} has {len(model.labels)} classes that are not the hop plan's {len(plan.classes)}; "
-        "give its --plan, or labelled captures",
-    )
-
-
-def shares_classes(model: Model, plan: HopPlan) -> bool:
-    """Whether a burst's true class means anything to this model."""
-    return len(model.labels) == len(plan.classes)
 
 
 class SpectrogramModel(Model):

@@ -1,8 +1,5 @@
-"""Reading and writing SigMF recordings, and datasets made of them."""
+"""Reading and writing recordings."""
 
-from gr_fhadv._lazy import lazy_attributes
+import lazy_loader
 
-__getattr__ = lazy_attributes(
-    __name__,
-    {"Recording": "reader", "RecordingWriter": "writer", "open_recording": "reader", "open_recordings": "reader"},
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

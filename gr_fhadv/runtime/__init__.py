@@ -1,5 +1,5 @@
 """Compiling, starting and stopping flowgraphs; Companion; checks of the install."""
 
-from gr_fhadv._lazy import lazy_attributes
+import lazy_loader
 
-__getattr__ = lazy_attributes(__name__, {"run": "supervise"})
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

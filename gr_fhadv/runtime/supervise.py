@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gr_fhadv.blocks import failure
+from gr_fhadv.blocks.support import failure
 
 
 def run(flowgraph: Any) -> None:

@@ -1,14 +1,5 @@
 """Training of classifiers, hardened classifiers and perturbation generators."""
 
-from gr_fhadv._lazy import lazy_attributes
+import lazy_loader
 
-__getattr__ = lazy_attributes(
-    __name__,
-    {
-        "Recipe": "loop",
-        "capture_data": "data",
-        "generated_data": "data",
-        "train_classifier": "classifier",
-        "train_generator": "generator",
-    },
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

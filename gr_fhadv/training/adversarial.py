@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
-from gr_fhadv.attacks.saliency import BPNTJSMA
+from gr_fhadv.attacks.methods.saliency import BPNTJSMA
+from gr_fhadv.datasets.generated import Batch
 from gr_fhadv.models.base import Model
 from gr_fhadv.training.classifier import Hardening
-from gr_fhadv.waveform.windows import Batch
 
 _STEPS = 4
 

@@ -10,15 +10,15 @@ from torch.nn import functional
 
 from gr_fhadv import __version__
 from gr_fhadv.compute import keep_freed_memory
+from gr_fhadv.datasets.generated import Batch, take
+from gr_fhadv.datasets.splits import TrainingData
 from gr_fhadv.distributed import Team
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.store import NETWORKS, load_model
 from gr_fhadv.progress import Progress, no_progress
-from gr_fhadv.training.data import TrainingData
 from gr_fhadv.training.loop import Recipe, Trainer
 from gr_fhadv.waveform.plan import HopPlan
-from gr_fhadv.waveform.windows import Batch, take
 
 Hardening = Callable[[Model, Batch], Tensor]  # returns the batch's samples, perturbed
 

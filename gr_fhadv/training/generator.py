@@ -9,13 +9,14 @@ import torch
 from torch import Tensor
 
 from gr_fhadv import __version__
-from gr_fhadv.attacks.cells import CellGrid
-from gr_fhadv.attacks.generator import Generator
-from gr_fhadv.attacks.limiter import Limits
-from gr_fhadv.attacks.listener import Listeners
+from gr_fhadv.attacks.air.cells import CellGrid
+from gr_fhadv.attacks.air.limits import Limits
+from gr_fhadv.attacks.air.listener import Listeners
+from gr_fhadv.attacks.air.scene import describe_scene
+from gr_fhadv.attacks.methods.generator import Generator
 from gr_fhadv.attacks.names import DEFAULT_PSR_DB, OVER_AIR_PEAK
-from gr_fhadv.attacks.scene import describe_scene
 from gr_fhadv.compute import keep_freed_memory
+from gr_fhadv.datasets.generated import hopping_signal
 from gr_fhadv.distributed import Team
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
@@ -23,7 +24,6 @@ from gr_fhadv.progress import Progress, no_progress
 from gr_fhadv.training.loop import Recipe, Trainer
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst
-from gr_fhadv.waveform.windows import hopping_signal
 
 RECIPE = Recipe("one-cycle", rate=0.005, epochs=44, epoch_windows=512, batch=4)
 _STRETCH_WINDOWS = 4

@@ -1,17 +1,5 @@
 """The hop plan, the burst format, the transmitter, the channel and the friendly receiver."""
 
-from gr_fhadv._lazy import lazy_attributes
+import lazy_loader
 
-__getattr__ = lazy_attributes(
-    __name__,
-    {
-        "Burst": "stream",
-        "Channel": "channel",
-        "ChannelStream": "channel",
-        "HopPlan": "plan",
-        "Receiver": "receiver",
-        "SignalClass": "plan",
-        "Transmitter": "transmitter",
-        "WindowSet": "windows",
-    },
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,16 @@
+from . import attacks as attacks
+from . import blocks as blocks
+from . import datasets as datasets
+from . import evaluation as evaluation
+from . import models as models
+from . import recording as recording
+from . import runtime as runtime
+from . import training as training
+from . import waveform as waveform
+from .errors import FhadvError as FhadvError
+from .models.adapter import as_model as as_model
+from .models.store import load_model as load_model
+from .recording.reader import open_recording as open_recording
+from .waveform.plan import HopPlan as HopPlan
+
+__version__: str

@@ -1,0 +1,12 @@
+from .base import Attack as Attack
+from .job import AttackResult as AttackResult
+from .methods.gradient import FGSM as FGSM
+from .methods.gradient import IFGSM as IFGSM
+from .methods.gradient import MIFGSM as MIFGSM
+from .methods.gradient import PGD as PGD
+from .methods.saliency import BPNTJSMA as BPNTJSMA
+from .methods.saliency import NTJSMA as NTJSMA
+from .offline import attack_recording as attack_recording
+from .settings import StreamSettings as StreamSettings
+from .settings import make_attack as make_attack
+from .settings import stream_attack as stream_attack

@@ -1,0 +1,1 @@
+"""What the blocks share: scheduling, tags, addresses and the radios' settings."""

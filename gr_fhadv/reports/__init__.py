@@ -1,0 +1,1 @@
+"""Drawing what `evaluation` measured: tables, charts and the HTML report."""

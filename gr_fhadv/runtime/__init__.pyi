@@ -1,0 +1,1 @@
+from .supervise import run as run
