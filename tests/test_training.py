@@ -8,10 +8,11 @@ import torch
 from helpers import fhadv, fhadv_json, labels_of, refusal
 
 import gr_fhadv
+from gr_fhadv.datasets import capture_data, generated_data
 from gr_fhadv.distributed import Team
 from gr_fhadv.recording import open_recordings
 from gr_fhadv.runtime.processes import reserved_ports
-from gr_fhadv.training import Recipe, capture_data, generated_data, train_classifier
+from gr_fhadv.training import Recipe, train_classifier
 from gr_fhadv.training.classifier import new_model
 from gr_fhadv.training.loop import Trainer
 

@@ -179,12 +179,12 @@ def test_a_hundred_thousand_annotations():
 
 
 def test_dataset_says_its_size_resumes_and_holds_the_seeded_windows(monkeypatch):
-    from gr_fhadv.recording import synthetic
+    from gr_fhadv.datasets import shards
     from gr_fhadv.waveform import WindowSet, windows
 
     assert "32000 windows, 16.8 GB" in fhadv("dataset", "d", "--dry-run")
     monkeypatch.setattr(windows, "PAPER_SNRS", (-20.0, 18.0))
-    monkeypatch.setattr(synthetic, "SHARD_WINDOWS", 32)
+    monkeypatch.setattr(shards, "SHARD_WINDOWS", 32)
     fhadv("dataset", "d", "--windows", 10, "--datatype", "ci16")
     whole, stamp = Path("d/train-001.sigmf-data").read_bytes(), Path("d/train-000.sigmf-data").stat().st_mtime_ns
     Path("d/train-001.sigmf-data").write_bytes(whole[:999_999])

@@ -19,9 +19,7 @@ def shares_classes(model: Model, plan: HopPlan) -> bool:
     It is if the model was made for a plan, has the plan's names, or has as many outputs and no names at all.
     """
     numbered = tuple(map(str, range(len(plan.classes))))
-    return len(model.labels) == len(plan.classes) and (
-        model.plan is not None or model.labels in (plan.labels, numbered)
-    )
+    return model.labels in (plan.labels, numbered) if model.plan is None else len(model.labels) == len(plan.classes)
 
 
 def check_fits_plan(model: Model, plan: HopPlan) -> None:
