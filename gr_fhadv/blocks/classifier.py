@@ -1,6 +1,5 @@
 """A stream in, a verdict for each window out."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,13 @@ from gr_fhadv.blocks.support.stretches import StretchWorker
 from gr_fhadv.blocks.support.tags import Tag, from_pmt
 from gr_fhadv.compute import use_threads
 from gr_fhadv.models.base import Model
-from gr_fhadv.models.classifier import StreamClassifier, Verdict
+from gr_fhadv.models.classifier import StreamClassifier
+from gr_fhadv.models.plans import plan_for
 from gr_fhadv.models.store import load_model
-from gr_fhadv.waveform.convert import Converter, check_bands_fit
+from gr_fhadv.models.verdict import Verdict
+from gr_fhadv.waveform.convert import check_bands_fit
 from gr_fhadv.waveform.modulation import Samples
-from gr_fhadv.waveform.plan import HopPlan
+from gr_fhadv.waveform.retuned import Retuned
 
 
 class _Classifying(StretchWorker):
@@ -39,25 +40,23 @@ class _Classifying(StretchWorker):
 
     def begin(self) -> None:
         check_bands_fit(self._model.plan, self.rate, self.origin, "the stream")
-        self._converter = Converter(self.rate, self._model.sample_rate or self.rate)
-        self._classifier = StreamClassifier(self._model, self._detect)
+        classifier, own_rate = StreamClassifier(self._model, self._detect), self._model.sample_rate or self.rate
+        self._retuned = Retuned(classifier, self.rate, own_rate, self.origin, self.stretch_start or 0)
 
     def feed(self, samples: Samples, tags: list[Tag]) -> None:
-        self._converter.retune(-self.origin - self.offset_hz)
-        self._announce(self._classifier.process(self._converter.process(samples)))
+        self._retuned.retune(self.origin + self.offset_hz)
+        self._announce(self._retuned.process(samples))
 
     def end(self) -> None:
-        self._announce(self._classifier.process(self._converter.flush()) + self._classifier.flush())
+        self._announce(self._retuned.flush())
 
     def _announce(self, verdicts: list[Verdict]) -> None:
         for verdict in verdicts:
-            start, count = self._converter.before(verdict.sample_start, verdict.sample_count)
-            moved = replace(verdict, sample_start=(self.stretch_start or 0) + start, sample_count=count)
-            self._publish(moved.to_json())
+            self._publish(verdict.to_json())
 
 
 class classifier(Block):
-    """Messages on "verdicts" have sample_start, sample_count, label (nil without a signal), probabilities.
+    """Messages on "verdicts" have sample_start, sample_count, label, probabilities and reason, as `Verdict` does.
 
     sample_rate, origin (Hz from the centre to the plan's 0 Hz): of the stream, unless its tags say.
     offset_hz: a carrier error to take out; the "offset" port takes it from fh_receiver's packets.
@@ -76,7 +75,7 @@ class classifier(Block):
         threads: int = 0,
     ) -> None:
         self.model = load_model(model, device)
-        own_rate = self.model.sample_rate or sample_rate or HopPlan().sample_rate
+        own_rate = self.model.sample_rate or sample_rate or plan_for(self.model).sample_rate
         self.latency = self.model.presence_span / own_rate
         self._classifying = _Classifying(self.model, sample_rate or own_rate, origin, live, detect, threads)
         self.set_offset_hz(offset_hz)

@@ -1,5 +1,4 @@
 import json
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +6,7 @@ import click
 
 from gr_fhadv.cli import options
 from gr_fhadv.cli.output import print_table
+from gr_fhadv.models.verdict import NOT_FINITE, Verdict
 from gr_fhadv.reports.tables import Column
 
 _COLUMNS = (
@@ -15,6 +15,10 @@ _COLUMNS = (
     Column("Windows", "windows", "d"),
     Column("Share", "share", ".1%"),
 )
+
+
+def _print_json(verdict: Verdict) -> None:
+    click.echo(json.dumps(verdict.to_json()))
 
 
 @click.command()
@@ -47,40 +51,22 @@ def classify(
 
     recording = open_recording(rec, **reading)  # a bad file is refused before torch loads
 
+    from gr_fhadv.evaluation.survey import survey_recording
     from gr_fhadv.models.annotation import VerdictNotes
-    from gr_fhadv.models.classifier import classify_recording
-    from gr_fhadv.models.plans import shares_classes
     from gr_fhadv.models.store import load_model
-    from gr_fhadv.waveform.stream import BurstIndex
 
     network = load_model(model, device)
     notes = VerdictNotes(recording, network, origin, force) if annotate else None
-    comparable = recording.plan is None or shares_classes(network, recording.plan)
-    truth, labels, outcomes = (
-        BurstIndex(recording.bursts if comparable else ()),
-        Counter[int | None](),
-        Counter[str](),
-    )
-    for verdict in classify_recording(recording, network, origin, not no_detector, offset):
-        if as_json:
-            click.echo(json.dumps(verdict.to_json()))
-        if notes:
-            notes.add(verdict)
-        labels[verdict.label] += 1
-        if burst := truth.filling(verdict.sample_start, verdict.sample_start + verdict.sample_count):
-            outcomes["null" if verdict.label is None else "right" if verdict.label == burst.label else "wrong"] += 1
+    sinks = [*([_print_json] if as_json else []), *([notes.add] if notes else [])]
+    survey = survey_recording(recording, network, origin, not no_detector, offset, sinks)
     if notes:
         notes.save()
     if as_json:
         return
-    names = [*enumerate(network.labels), (None, "no signal")]
-    rows = [
-        {"label": label, "name": name, "windows": labels[label], "share": labels[label] / labels.total()}
-        for label, name in names
-    ]
-    print_table(_COLUMNS, rows)
-    if outcomes:
-        click.echo(
-            f"Of {outcomes.total()} windows that a labelled burst fills: {outcomes['right']} right, "
-            f"{outcomes['wrong']} wrong, {outcomes['null']} no signal."
+    print_table(_COLUMNS, [row for row in survey.rows if row["windows"] or row["name"] != NOT_FINITE])
+    totals = survey.score.totals
+    if windows := totals.pop("windows"):
+        counts = (
+            f"{count} {name.replace('_', ' ')}" for name, count in totals.items() if count or name != "not_finite"
         )
+        click.echo(f"Of {windows} windows that a labelled burst fills: {', '.join(counts)}.")

@@ -1,16 +1,29 @@
 """Verdicts as annotations that inspectrum and IQEngine can draw."""
 
-from gr_fhadv.models.base import Model
-from gr_fhadv.models.classifier import Verdict
+from typing import TYPE_CHECKING
+
+from gr_fhadv.models.verdict import Verdict
 from gr_fhadv.recording.annotate import check_editable, edit_annotations, verdicts_of
-from gr_fhadv.recording.metadata import Fields, band_edges, verdict_annotation
+from gr_fhadv.recording.metadata import COUNT, PREDICTED_CLASS, START, Fields, band_edges, verdict_annotation
 from gr_fhadv.recording.reader import Recording
+
+if TYPE_CHECKING:
+    from gr_fhadv.models.base import Model
+
+
+def annotated_verdicts(recording: Recording) -> list[Verdict]:
+    """The verdicts that `classify --annotate` or `sigmf_sink` stored in a recording."""
+    return [
+        Verdict(e[START], e[COUNT], e[PREDICTED_CLASS], e.get("fhadv:probabilities", []), e.get("fhadv:reason"))
+        for e in recording.annotations
+        if PREDICTED_CLASS in e
+    ]
 
 
 class VerdictNotes:
     """Other models' verdicts and the true classes stay; this model's earlier ones go only with `force`."""
 
-    def __init__(self, recording: Recording, model: Model, origin: float | None, force: bool) -> None:
+    def __init__(self, recording: Recording, model: "Model", origin: float | None, force: bool) -> None:
         check_editable(recording, verdicts_of(model.name), f"verdicts of {model.name}", force)
         self._recording, self._model, self._origin = recording, model, origin
         self._entries: list[Fields] = []

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,35 +9,32 @@ from torch import Tensor
 from gr_fhadv.compute import across_cores, rows_per_batch
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
+from gr_fhadv.models.plans import plan_for
+from gr_fhadv.models.verdict import REASONS, Verdict
 from gr_fhadv.recording.reader import Recording
 from gr_fhadv.recording.tuning import Tuned, tune
 from gr_fhadv.waveform.modulation import Samples
+from gr_fhadv.waveform.retuned import Retuned
 from gr_fhadv.waveform.stream import SampleBuffer
 
-NO_SIGNAL = -1
+NO_SIGNAL = -1  # in a tensor of labels: no class, for whatever reason
+_SILENT, _FOREIGN, _NOT_FINITE = range(-len(REASONS), 0)  # these index REASONS from its end
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """`label` is None where there is no signal, or the samples are not finite; all classes are then equal."""
-
-    sample_start: int
-    sample_count: int
-    label: int | None
-    probabilities: list[float]
-
-    def to_json(self) -> dict[str, Any]:
-        return dict(vars(self))
+def _decide(model: Model, spans: Tensor, detect: bool) -> tuple[Tensor, Tensor]:
+    """As `judge`, but a window without a class has its reason's negative index."""
+    with torch.no_grad():
+        logits, present = model.observe(spans.to(model.device))
+    probabilities = logits.float().softmax(1)
+    codes = torch.where(present | (not detect), probabilities.argmax(1), _SILENT)
+    codes = torch.where(probabilities.isfinite().all(1), codes, _NOT_FINITE)
+    return codes.cpu(), torch.where(codes[:, None] >= 0, probabilities, 1 / logits.shape[1]).cpu()
 
 
 def judge(model: Model, spans: Tensor, detect: bool = True) -> tuple[Tensor, Tensor]:
     """[batch, span] to each window's class (or NO_SIGNAL) [windows] and probabilities [windows, classes]."""
-    with torch.no_grad():
-        logits, present = model.observe(spans.to(model.device))
-    probabilities = logits.float().softmax(1)
-    usable = probabilities.isfinite().all(1) & (present | (not detect))
-    probabilities = torch.where(usable[:, None], probabilities, 1 / logits.shape[1])
-    return torch.where(usable, probabilities.argmax(1), NO_SIGNAL).cpu(), probabilities.cpu()
+    codes, probabilities = _decide(model, spans, detect)
+    return codes.clamp_min(NO_SIGNAL), probabilities
 
 
 class StreamClassifier:
@@ -74,11 +69,11 @@ class StreamClassifier:
 
         def judge_share(first: int) -> tuple[Tensor, Tensor]:
             samples = self._input.read(first, min(first + share, stop))
-            return judge(self.model, torch.from_numpy(samples).view(-1, span), self._detect)
+            return _decide(self.model, torch.from_numpy(samples).view(-1, span), self._detect)
 
         labels, rows = map(torch.cat, zip(*across_cores(judge_share, range(start, stop, share)), strict=True))
         verdicts = [
-            Verdict(first, window, None if label == NO_SIGNAL else label, row)
+            Verdict(first, window, label, row) if label >= 0 else Verdict(first, window, None, row, REASONS[label])
             for first, label, row in zip(range(start, stop, window), labels.tolist(), rows.tolist(), strict=True)
             if first >= self._position
         ]
@@ -88,6 +83,7 @@ class StreamClassifier:
 
 def tuned_for(recording: Recording, model: Model, origin: float | None = None, offset_hz: float = 0.0) -> list[Tuned]:
     """The recording's unbroken stretches as the model needs them; an error if none fills a window."""
+    plan_for(model, None, (recording.name, recording.plan))
     stretches = tune(recording, model.plan, model.sample_rate, origin, offset_hz)
     longest = max((stretch.count for stretch in stretches), default=0)
     require(
@@ -103,7 +99,8 @@ def classify_recording(
 ) -> Iterator[Verdict]:
     """Verdicts with positions in the recording's own samples. No window spans a retune or a gap."""
     for stretch in tuned_for(recording, model, origin, offset_hz):
-        for verdicts in stretch.through(StreamClassifier(model, detect)):
-            for verdict in verdicts:
-                start, count = stretch.in_file(verdict.sample_start, verdict.sample_count)
-                yield replace(verdict, sample_start=start, sample_count=count)
+        classifier = StreamClassifier(model, detect)
+        retuned = Retuned(classifier, recording.sample_rate, stretch.rate, stretch.origin, stretch.stretch.start)
+        for chunk in stretch.file_chunks():
+            yield from retuned.process(chunk)
+        yield from retuned.flush()
