@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gr_fhadv.files import real_path
 from gr_fhadv.recording.datatypes import Datatype
 from gr_fhadv.recording.reader import CHUNK
 from gr_fhadv.waveform.modulation import Samples
@@ -23,7 +24,7 @@ def unclipped(chunks: Iterable[Samples], datatype: Datatype, folder: Path) -> It
     if not datatype.is_integer:
         yield 1.0, chunks
         return
-    with tempfile.TemporaryFile(dir=folder) as held:
+    with tempfile.TemporaryFile(dir=real_path(folder)) as held:
         peak = 0.0
         for chunk in chunks:
             parts = np.ascontiguousarray(chunk, np.complex64).view(np.float32)

@@ -16,6 +16,7 @@ RECORDER = f"gr-fhadv {__version__}"
 START, COUNT = "core:sample_start", "core:sample_count"
 TRUE_CLASS, PREDICTED_CLASS, ORIGIN = "fhadv:class", "fhadv:predicted_class", "fhadv:origin_frequency"
 BREAK, SKIPPED, SIGNAL_POWER = "fhadv:break", "fhadv:attack_skipped", "fhadv:signal_power"
+INCOMPLETE = "fhadv:incomplete"
 _BURST_KEYS = {
     "power": SIGNAL_POWER,
     "sequence": "fhadv:sequence",

@@ -1,5 +1,6 @@
 """Reading a recording in constant memory. All positions count the file's own samples from 0."""
 
+import logging
 import math
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -12,15 +13,30 @@ from typing import IO
 
 import numpy as np
 
-from gr_fhadv.errors import FhadvError, require
+from gr_fhadv.errors import FhadvError, plain, require
 from gr_fhadv.recording.containers import Stored, find_recordings, unpacking
 from gr_fhadv.recording.datatypes import Datatype
-from gr_fhadv.recording.metadata import BREAK, COUNT, ORIGIN, START, TRUE_CLASS, Fields, annotated_burst, tidy
+from gr_fhadv.recording.metadata import (
+    BREAK,
+    COUNT,
+    INCOMPLETE,
+    ORIGIN,
+    START,
+    TRUE_CLASS,
+    Fields,
+    annotated_burst,
+    tidy,
+)
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst
 
 CHUNK = 1 << 19
+
+
+def warn(text: str) -> None:
+    """Goes to standard error, unless the program has set up logging."""
+    logging.getLogger("gr_fhadv").warning("Warning: %s", plain(text))
 
 
 @dataclass(frozen=True)
@@ -73,6 +89,18 @@ class Recording:
             self._describe(rate, datatype, channel)
         except FhadvError as error:
             raise FhadvError(f"{self.name}: {error}") from error
+        if self.incomplete:
+            warn(f"{self.name} is incomplete: its writer was stopped, or is still running, after {self.count} samples")
+
+    @property
+    def incomplete(self) -> bool:
+        """Whether the run that wrote it has not finished. What it holds is valid, but the end is missing."""
+        return bool(self.fields.get(INCOMPLETE))
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The files that it is read from, which no output may replace."""
+        return (*self.stored.files, *filter(None, [self.stored.meta_path]))
 
     def _describe(self, rate: float | None, datatype: str | None, channel: int | None) -> None:
         require(

@@ -1,5 +1,7 @@
-"""Writing a SigMF pair that opens, and holds what was written, whenever the process stops."""
+"""Writing a SigMF pair that opens, holds what was written and says whether it is whole, whenever the process stops."""
 
+import itertools
+import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -7,19 +9,32 @@ from pathlib import Path
 from types import TracebackType
 
 from gr_fhadv.errors import FhadvError, require
-from gr_fhadv.files import check_writable, write_atomically
-from gr_fhadv.recording.containers import pair_of
+from gr_fhadv.files import create_like, guard, real_path, write_atomically
+from gr_fhadv.recording.containers import DATA, META, pair_of
 from gr_fhadv.recording.datatypes import Datatype
-from gr_fhadv.recording.metadata import COUNT, RECORDER, START, Fields, serialise
+from gr_fhadv.recording.metadata import COUNT, INCOMPLETE, RECORDER, START, Fields, serialise
 from gr_fhadv.waveform.modulation import Samples
 
-_REST = 20  # metadata is saved again only after this many times what the last save took
+_SAVE_INTERVAL = 20  # times what the last save of the metadata took, so that saving costs at most 5% of the time
+_MAX_RATE = 1e12  # the limit in SigMF's schema
+
+
+def _spare_pair(data: Path) -> tuple[Path, Path]:
+    """Unused names beside `data`, which leave alone what an earlier killed run left."""
+    base = str(data).removesuffix(DATA)
+    pairs = (pair_of(f"{base}.incomplete{f'-{n}' if n > 1 else ''}") for n in itertools.count(1))
+    return next(pair for pair in pairs if not any(map(os.path.lexists, pair)))
 
 
 class RecordingWriter:
-    """`fields` go into the global metadata. `inputs` are files that must not be replaced, even by force.
+    """Writes a SigMF pair piece by piece; use it in a `with` statement, or call `close`.
 
-    Positions count the file's own samples; any core:offset is added as they are saved.
+    Until it is closed the metadata says `fhadv:incomplete`. A recording that it replaces stays as it is until then,
+    and the new one is called NAME.incomplete. Positions count the file's own samples from 0.
+
+    path: the base name. sample_rate: samples a second. datatype: any complex SigMF datatype.
+    fields: more global metadata. force: whether an existing recording may be replaced.
+    inputs: paths and recordings that must not be replaced, even by force.
     """
 
     def __init__(
@@ -30,20 +45,25 @@ class RecordingWriter:
         *,
         fields: Fields | None = None,
         force: bool = False,
-        inputs: Iterable[Path] = (),
+        inputs: Iterable[object] = (),
     ) -> None:
-        require(0 < sample_rate <= 1e12, "the sample rate must be above 0")
-        require(Path(path).name, "the recording needs a name")
+        require(0 < sample_rate <= _MAX_RATE, f"the sample rate must be above 0 and at most {_MAX_RATE:g}")
+        require(Path(path).name not in ("", "..", META, DATA), "the recording needs a name")
         self.meta_path, self.data_path = pair_of(path)
         self.datatype = Datatype.parse(datatype)
-        check_writable((self.meta_path, self.data_path), force, inputs)
+        guard((self.meta_path, self.data_path), inputs, force)
         described = {"core:datatype": self.datatype.name, "core:sample_rate": float(sample_rate)}
         self.fields: Fields = {"core:recorder": RECORDER, **(fields or {}), **described}
         self.count = self.clipped = 0
         self._captures: list[Fields] = [{START: 0}]
         self._annotations: list[Fields] = []
+        self._final = real_path(self.meta_path), real_path(self.data_path)
+        self._current = _spare_pair(self._final[1]) if any(map(Path.exists, self._final)) else self._final
+        if self._current != self._final:
+            create_like(self._current[0], self._final[0]).close()
+        self._whole = self._failed = False
         self.save()
-        self._data = self.data_path.open("wb", buffering=0)
+        self._data = create_like(self._current[1], self._final[1])
         self._due = 0.0
 
     def save(self) -> None:
@@ -58,10 +78,11 @@ class RecordingWriter:
         if offset := self.fields.get("core:offset"):
             captures, annotations = ([e | {START: e[START] + offset} for e in part] for part in (captures, annotations))
         fields = self.fields | ({"fhadv:clipped_values": self.clipped} if self.clipped else {})
+        fields |= {} if self._whole else {INCOMPLETE: True}
         write_atomically(
-            self.meta_path, serialise({"global": fields, "captures": captures, "annotations": annotations})
+            self._current[0], serialise({"global": fields, "captures": captures, "annotations": annotations})
         )
-        self._due = time.monotonic() + _REST * (time.thread_time() - began)
+        self._due = time.monotonic() + _SAVE_INTERVAL * (time.thread_time() - began)
 
     def capture(self, fields: Fields) -> None:
         """Begin a capture at its core:sample_start, or add to the one that begins there."""
@@ -70,11 +91,16 @@ class RecordingWriter:
         self._captures[-1].update(fields)
 
     def annotate(self, fields: Fields) -> Fields:
-        """Returns the writer's own copy, which may still be amended."""
+        """Add an annotation. Returns the writer's own copy, which may still be amended."""
         self._annotations.append(dict(fields))
         return self._annotations[-1]
 
     def write(self, samples: Samples) -> None:
+        """Append complex samples, [n], with full scale 1. After `close`, this goes on with the same recording."""
+        if self._data.closed:
+            self._whole = False
+            self.save()
+            self._data = self._current[1].open("ab", buffering=0)
         values, clipped = self.datatype.encode(samples)
         self.clipped += clipped
         remaining = values.view("u1").data
@@ -87,18 +113,35 @@ class RecordingWriter:
         except OSError as error:
             self.count = self._data.tell() // self.datatype.sample_bytes
             self._data.truncate(self.count * self.datatype.sample_bytes)
+            self._failed = True
+            kept = "keeps the first" if self._current == self._final else "is unchanged; the disk had room for"
             raise FhadvError(
-                f"cannot write {self.data_path}: {error.strerror}; it keeps the first {self.count} samples"
+                f"cannot write {self.data_path}: {error.strerror}; it {kept} {self.count} samples"
             ) from error
 
     def close(self) -> None:
+        """Mark the recording as whole, and put it in the place of any that it replaces."""
         self._data.close()
+        if self._current != self._final and not self._failed:
+            # Two files cannot be renamed at once, so the pair says "incomplete" while they are swapped.
+            (spare_meta, spare_data), self._current = self._current, self._final
+            self.save()
+            spare_data.replace(self._final[1])
+            spare_meta.unlink()
+        self._whole = not self._failed
         self.save()
 
     def __enter__(self) -> "RecordingWriter":
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        # On a full disk the last saved metadata stands, and the first error is the one to report.
-        with suppress(*([OSError] if error else [])):
+        if error is None:
             self.close()
+            return
+        self._data.close()
+        with suppress(OSError):  # on a full disk the last saved metadata stands, and the first error is reported
+            if self._current == self._final and self.count:
+                self.save()
+            else:
+                for path in self._current:
+                    path.unlink()
