@@ -7,7 +7,7 @@ import threading
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 from weakref import WeakSet
 
 from gr_fhadv.errors import FhadvError, require
@@ -96,7 +96,7 @@ class Claim:
     GNU Radio starts all blocks before any works, so by then a conflict is known.
     """
 
-    _held: WeakSet["Claim"] = WeakSet()
+    _held: ClassVar[WeakSet["Claim"]] = WeakSet()
     _lock = threading.Lock()
 
     def __init__(

@@ -140,8 +140,8 @@ def annotated_burst(annotation: Fields, start: int, count: int) -> Burst:
 
 def verdict_annotation(verdict: Fields, model: str, name: str, edges: Fields) -> Fields:
     """`verdict` has the fields of `classify --json`; `name` is its class's."""
-    label = verdict["label"]
-    text = "no signal" if label is None else f"predicted: {name} ({verdict['probabilities'][label]:.0%})"
+    label, reason = verdict["label"], verdict.get("reason") or "no signal"
+    text = reason if label is None else f"predicted: {name} ({verdict['probabilities'][label]:.0%})"
     return {
         START: verdict["sample_start"],
         COUNT: verdict["sample_count"],
@@ -151,4 +151,5 @@ def verdict_annotation(verdict: Fields, model: str, name: str, edges: Fields) ->
         PREDICTED_CLASS: label,
         "fhadv:probabilities": [round(share, 6) for share in verdict["probabilities"]],
         "fhadv:model": model,
+        **({"fhadv:reason": reason} if label is None else {}),
     }

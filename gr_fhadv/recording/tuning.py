@@ -12,6 +12,7 @@ from gr_fhadv.recording.reader import CHUNK, Recording, Stretch
 from gr_fhadv.waveform.convert import Converter, before_resampling, check_bands_fit, rate_ratio
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
+from gr_fhadv.waveform.retuned import Finder, Finding, Retuned
 from gr_fhadv.waveform.stream import Burst, BurstIndex, whole
 
 Result = TypeVar("Result", covariant=True)
@@ -55,6 +56,13 @@ class Tuned:
             yield stage.process(converter.process(chunk))
         yield stage.process(converter.flush())
         yield stage.flush()
+
+    def findings(self, stage: Finder[Finding]) -> Iterator[Finding]:
+        """What a stage at `rate` finds in the stretch, with positions in the file's own samples."""
+        retuned = Retuned(stage, self.recording.sample_rate, self.rate, self.origin, self.stretch.start)
+        for chunk in self.file_chunks():
+            yield from retuned.process(chunk)
+        yield from retuned.flush()
 
     def read(self, start: int, count: int) -> Samples:
         """A piece from anywhere; its phase is arbitrary if the stretch needs shifting."""
