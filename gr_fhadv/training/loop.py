@@ -1,8 +1,8 @@
 """The one training loop: schedule, early stopping, checkpoints and several ranks."""
 
 import copy
+import json
 import math
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import load
 from torch import Tensor, nn
 
 from gr_fhadv.distributed import Team
 from gr_fhadv.errors import require
 from gr_fhadv.models.store import read_tensors, write_tensors
 from gr_fhadv.progress import Progress, no_progress
+from gr_fhadv.resume import identify, require_same
 
 _HALVE_AFTER = 5
 
@@ -56,7 +58,7 @@ class Trainer:
     """Minimises `loss(indices)` over ever higher window numbers, and keeps the weights that validate best.
 
     `validate(indices)` gives the mean loss and accuracy on those of `validation_size` windows. `identity`
-    describes the task, so that a checkpoint of another one is never resumed.
+    names all else that decides the result, as `resume.identify` takes it; a checkpoint of other work is refused.
     """
 
     def __init__(
@@ -66,7 +68,7 @@ class Trainer:
         self.module, self.recipe, self.team, self.checkpoint = module, recipe, team, checkpoint
         # A plateau run may be resumed with more epochs; a cycle's shape depends on their number.
         fixed = asdict(recipe) | ({"epochs": 0} if recipe.schedule == "plateau" else {})
-        self._identity = repr((identity, fixed))
+        self._identity = identify({**identity, "recipe": fixed})
         self._weights = [weight for weight in module.parameters() if weight.requires_grad]
         self._optimiser = torch.optim.Adam(self._weights, recipe.rate)
         self._best = copy.deepcopy(module.state_dict())
@@ -74,23 +76,20 @@ class Trainer:
         self._resume()
 
     def _resume(self) -> None:
-        found = self.team.leads and self.checkpoint and self.checkpoint.exists()
-        content = self.team.share(self.checkpoint.read_bytes() if found and self.checkpoint else b"")
-        if not content:
+        content = history = b""
+        if self.team.leads and self.checkpoint and self.checkpoint.exists():
+            record = read_tensors(self.checkpoint, "checkpoint")[1]
+            require_same(record.get("identity"), self._identity, self.checkpoint)
+            content, history = self.checkpoint.read_bytes(), json.dumps(record["history"]).encode()
+        if not (content := self.team.share(content)):
             return
-        with tempfile.NamedTemporaryFile(suffix=".checkpoint") as copy_here:
-            Path(copy_here.name).write_bytes(content)
-            tensors, record = read_tensors(Path(copy_here.name), "checkpoint")
-        require(
-            record["identity"] == self._identity,
-            f"{self.checkpoint} is from a run with other settings; repeat those or delete it",
-        )
+        tensors, self.history = load(content), json.loads(self.team.share(history))
 
         def part(prefix: str) -> dict[str, Tensor]:
             return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
 
         self.module.load_state_dict(part("now/"))
-        self._best, self.history = part("best/"), record["history"]
+        self._best = part("best/")
         moments = {index: part(f"adam{index}/") for index in range(len(self._weights))}
         self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": moments})
 
