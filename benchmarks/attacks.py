@@ -142,8 +142,8 @@ def main() -> None:
         ours = contest.ours(quick)
         compare(f"{name}, L-inf PGD", ours, contest.best_peer("pgd", ours.successes))
         compare(f"{name}, L2 PGD", ours, contest.best_peer("l2-pgd", ours.successes))
-    for kind in (IFGSM, MIFGSM, PGD):
+    for name, kind in {"i-fgsm": IFGSM, "mi-fgsm": MIFGSM, "pgd": PGD}.items():
         ours = contest.ours(kind())
-        same = min(contest.peers(kind.name, kind.default_steps), key=lambda outcome: outcome.each)
-        compare(f"{kind.name}, the same step cap", ours, same)
-        compare(f"{kind.name}, the peer's fewest steps", ours, contest.best_peer(kind.name, ours.successes))
+        same = min(contest.peers(name, kind.default_steps), key=lambda outcome: outcome.each)
+        compare(f"{name}, the same step cap", ours, same)
+        compare(f"{name}, the peer's fewest steps", ours, contest.best_peer(name, ours.successes))

@@ -38,6 +38,11 @@ def rows_per_batch(window: int, device: torch.device) -> int:
     return max((1 << (19 if device.type == "cpu" else 23)) // window, 1)
 
 
+def cores_for(model: object, device: torch.device) -> int:
+    """How many batches to run side by side: one a core, if the model says that it is `thread_safe`."""
+    return torch.get_num_threads() if getattr(model, "thread_safe", False) and device.type == "cpu" else 1
+
+
 def use_threads(count: int) -> None:
     """Set torch's threads for the calling thread alone; 0 takes the process's default."""
     with _setting_threads:

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from gr_fhadv import FhadvError, HopPlan, load_model
 from gr_fhadv.attacks import BPNTJSMA, FGSM, IFGSM, MIFGSM, NTJSMA, PGD
 from gr_fhadv.attacks.digital.spectral import SpectralView
-from gr_fhadv.attacks.job import Job
-from gr_fhadv.attacks.methods.saliency import kth_largest
-from gr_fhadv.attacks.settings import ATTACKS
+from gr_fhadv.attacks.methods.bpnt_jsma import kth_largest
+from gr_fhadv.attacks.problem import Problem
+from gr_fhadv.attacks.registry import DIGITAL, METHODS
 from gr_fhadv.compute import use_threads
 from gr_fhadv.evaluation import ssim
 from gr_fhadv.models import StreamClassifier
@@ -23,7 +23,7 @@ from gr_fhadv.models.front_end import FrontEnd, FrontEndSettings
 
 NET = RadioMLNet().eval()
 SPECTRAL = partial(BPNTJSMA, preset="spectral")
-KINDS = [*ATTACKS.values(), SPECTRAL]
+KINDS = [*(method.load() for method in METHODS.values() if DIGITAL in method.threats), SPECTRAL]
 
 
 def split(iq):
@@ -236,8 +236,8 @@ def test_the_spectral_view_has_the_models_logits_and_gradients(settings):
     model = Compact(HopPlan(), FrontEnd(FrontEndSettings(*settings, frames=64))).eval()
     iq = (torch.randn(2, model.window, dtype=torch.complex64) + 1).requires_grad_()
     view = SpectralView(model)
-    cells = view.job_for(Job.checked(model, iq.detach(), 0, None, None, None)).iq.requires_grad_()
-    wanted, got = model(iq), view.dithered(cells, 0, 0)
+    cells = view.problem_for(Problem.checked(model, iq.detach(), 0, None, None, None)).iq.requires_grad_()
+    wanted, got = model(iq), view(cells)
     assert torch.allclose(got, wanted, atol=1e-5)
     slope = torch.autograd.grad(wanted[:, 0].sum(), iq)[0]
     assert (view.samples(torch.autograd.grad(got[:, 0].sum(), cells)[0]) - slope).norm() < 0.01 * slope.norm()

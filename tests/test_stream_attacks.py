@@ -6,8 +6,8 @@ from helpers import PLAN, WINDOW, decibels, in_chunks, signal
 import gr_fhadv
 from gr_fhadv.attacks import BPNTJSMA, StreamSettings, stream_attack
 from gr_fhadv.attacks.air.listener import Heard, Listeners
-from gr_fhadv.attacks.job import Goal
-from gr_fhadv.attacks.names import OVER_AIR_PEAK
+from gr_fhadv.attacks.problem import Goal
+from gr_fhadv.attacks.registry import OVER_AIR_PEAK
 from gr_fhadv.evaluation import OverAirSweep, Runner
 from gr_fhadv.evaluation.link import out_of_band_share
 from gr_fhadv.evaluation.over_air import own_channel

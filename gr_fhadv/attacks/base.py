@@ -1,92 +1,57 @@
-"""The interface of all attacks. A subclass gives only its step."""
+"""The interface of all attacks on windows. A method gives `run`; this holds it to its budget and judges it."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from gr_fhadv.attacks.digital.search import Search
-from gr_fhadv.attacks.job import AttackResult, Goal, Job
-from gr_fhadv.attacks.names import DEFAULT_PSR_DB
-from gr_fhadv.attacks.step import Step
+from gr_fhadv.attacks.budget import features_of
+from gr_fhadv.attacks.problem import AttackResult, Problem
+from gr_fhadv.attacks.registry import DEFAULT_PSR_DB
 from gr_fhadv.compute import keep_freed_memory, rows_per_batch
 from gr_fhadv.errors import require
 from gr_fhadv.models.adapter import as_model, evaluating
 
-_BATCHES_AT_ONCE = 8
+_BATCHES_AT_ONCE = 8  # bounds memory, and leaves enough unfinished windows to fill a batch
 
 
 @dataclass(kw_only=True)
 class Attack:
-    """epsilon (most change to one I or Q value) and step are relative to each window's RMS.
-
-    psr_db caps each window's perturbation power; sizes that are not given follow from it. With neither
-    a PSR nor an epsilon, the default PSR applies. margin: by how many logits a wrong class must lead
-    before the attack stops. over_air: optimise over a channel, in band; see `attacks.over_air`.
+    """psr_db: caps each window's perturbation power, in dB over the clean signal's; -10 unless `epsilon` is given.
+    epsilon: caps the change to one I or Q value, relative to the window's RMS.
+    margin: the lead in logits that a wrong class must reach before the attack stops.
+    seed: seeds every random choice.
     """
 
-    epsilon: float | None = None
-    step: float | None = None
-    steps: int | None = None
     psr_db: float | None = None
+    epsilon: float | None = None
     margin: float = 0.0
-    early_stop: bool = True
-    over_air: bool = False
     seed: int = 0
 
-    name: ClassVar[str]
-    default_steps: ClassVar[int]
-    soft_margin: ClassVar[bool] = False
-    # Over the air: steps, then epsilon and step in units of the RMS feature that would fill the budget.
-    air_settings: ClassVar[tuple[int, float, float] | None] = None
-
     def __post_init__(self) -> None:
-        for name in ("epsilon", "step", "steps"):
-            size = getattr(self, name)
-            require(size is None or 0 < size < math.inf, f"{name} must be a positive number, not {size}")
+        require(self.epsilon is None or 0 < self.epsilon < math.inf, "epsilon must be a positive number")
         require(self.psr_db is None or -200 <= self.psr_db <= 60, "the PSR must lie from -200 to 60 dB")
         require(self.margin >= 0, "the margin must not be negative")
-        if self.over_air:
-            require(self.air_settings, f"{self.name} has no over-the-air form; try bpnt-jsma or pgd")
-            require(self.epsilon is None and self.step is None, "over the air, the PSR sets epsilon and step")
         if self.psr_db is None and self.epsilon is None:
             self.psr_db = DEFAULT_PSR_DB
 
     @property
-    def step_cap(self) -> int:
-        return self.steps or (self.air_settings[0] if self.over_air and self.air_settings else self.default_steps)
-
-    def derive_epsilon(self, full: Tensor) -> Tensor:
-        """From `full`, the size at which changing every feature would just fill the power budget."""
-        return full
-
-    def derive_stride(self, epsilon: Tensor, full: Tensor, features: int) -> Tensor:
-        raise NotImplementedError
-
-    def dither(self, number: int) -> float:
-        """The strength of the noise that this step sees the model through; see `Model.dithered`."""
-        return 0.0
-
-    def first_delta(self, epsilon: Tensor, features: int) -> Tensor | None:
-        """A starting point other than zero."""
+    def step_cap(self) -> int | None:
+        """The most steps for a window, if the method counts steps."""
         return None
 
-    def propose(self, step: Step) -> Tensor:
-        """The next perturbation; it may overwrite `step.delta`. The caller clips it and checks its power."""
+    def run(self, problem: Problem) -> Tensor:
+        """The perturbation, complex [rows, n]. It need not keep to the budget."""
         raise NotImplementedError
 
-    def goal_for(self, job: Job) -> Goal:
-        return job.goal
-
-    @property
-    def shrinks_to_fit(self) -> bool:
-        """Whether a step past the power budget is scaled back onto it, rather than ending the attack."""
-        return True
-
-    def search(self, job: Job) -> AttackResult:
-        return Search(self, job).run().result()
+    def solve(self, problem: Problem) -> AttackResult:
+        """Project what `run` found onto the budget, and judge it."""
+        delta, rows = self.run(problem).detach().clone(), torch.arange(len(problem.iq), device=problem.iq.device)
+        spent = problem.budget().project(rows, features_of(delta))
+        steps = torch.zeros_like(rows)
+        return problem.result(problem.iq + delta, problem.logits(delta), spent, steps, steps.bool())
 
     def __call__(
         self,
@@ -114,14 +79,10 @@ class Attack:
         with torch.inference_mode(False), torch.enable_grad(), evaluating(known):
             windows = torch.complex(*given.float().unbind(1)) if split else given
             windows = windows.to(known.device, torch.complex64).resolve_conj().contiguous()
-            job = Job.checked(known, windows, labels, targets, signal_power, mask)
-            if self.over_air:
-                from gr_fhadv.attacks.air.stream import attack_rows
-
-                parts = [attack_rows(self, job)]
-            else:
-                size = rows_per_batch(known.window, known.device) * _BATCHES_AT_ONCE
-                parts = [self.search(job.rows(first, size)) for first in range(0, len(windows), size)]
+            problem = Problem.checked(known, windows, labels, targets, signal_power, mask)
+            problem = replace(problem, psr_db=self.psr_db, epsilon=self.epsilon)
+            size = rows_per_batch(known.window, known.device) * _BATCHES_AT_ONCE
+            parts = [self.solve(problem.rows(slice(first, first + size))) for first in range(0, len(windows), size)]
         fields = {
             name: (torch.cat([vars(part)[name] for part in parts]) if parts[1:] else value).to(given.device)
             for name, value in vars(parts[0]).items()

@@ -1,17 +1,17 @@
 """Attacking a recording into a new one of the same rate and length."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from gr_fhadv.attacks.air.interleave import condition_of
-from gr_fhadv.attacks.retuned import CONVERSION_MARGIN, RetunedAttack
+from gr_fhadv.attacks.retuned import RetunedAttack
 from gr_fhadv.attacks.settings import StreamSettings
 from gr_fhadv.attacks.stream import Tally
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import tuned_for
+from gr_fhadv.models.plans import plan_for
 from gr_fhadv.progress import Progress, no_progress
 from gr_fhadv.recording.datatypes import Datatype
 from gr_fhadv.recording.levels import unclipped
@@ -19,7 +19,6 @@ from gr_fhadv.recording.metadata import PREDICTED_CLASS, SIGNAL_POWER, START, TR
 from gr_fhadv.recording.reader import Recording
 from gr_fhadv.recording.writer import RecordingWriter
 from gr_fhadv.waveform.modulation import Samples
-from gr_fhadv.waveform.plan import HopPlan
 
 # These describe the input's bytes or its place in a collection, which the output does not share.
 _NOT_INHERITED = {
@@ -47,9 +46,9 @@ def attack_recording(
 
     Where an integer datatype would clip, the whole output is scaled down to fit.
     """
-    settings, plan = settings or StreamSettings(), model.plan or recording.plan or HopPlan()
+    settings, plan = settings or StreamSettings(), plan_for(model, None, (recording.name, recording.plan))
     if Datatype.parse(datatype).is_integer:
-        settings = replace(settings, margin=max(settings.margin, CONVERSION_MARGIN))
+        settings = settings.for_conversion()
     stretches = tuned_for(recording, model, origin)
     require(
         recording.bursts or not settings.interleave,

@@ -1,7 +1,6 @@
 """Attacking a stream at another rate or tuning than the model's."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,9 +11,6 @@ from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst, SampleBuffer, join
 
-# A digital attack that only just wins would lose again to the small errors of resampling or of rounding to integers.
-CONVERSION_MARGIN = 1.0
-
 
 class RetunedAttack:
     """Only the perturbation is converted back, so the user's own samples pass through no filter."""
@@ -22,12 +18,12 @@ class RetunedAttack:
     def __init__(
         self, settings: StreamSettings, model: Model, plan: HopPlan, rate: float, origin: float, subject: str
     ) -> None:
-        in_the_air = settings.in_the_air
+        in_the_air = settings.over_air
         own_rate = plan.sample_rate if in_the_air else model.sample_rate or rate
         self._there, self._back = Converter(rate, own_rate, -origin), Converter(own_rate, rate, origin)
         self._direct = self._there.ratio == 1 and not origin
         if self._there.ratio != 1:
-            settings = replace(settings, margin=max(settings.margin, CONVERSION_MARGIN))
+            settings = settings.for_conversion()
         self.stream = settings.open(model, plan)
         check_bands_fit(plan if in_the_air else model.plan, rate, origin, subject)
         self.latency = self.stream.latency_samples / own_rate

@@ -1,93 +1,127 @@
-"""Attacks by name, for commands, blocks and sweeps."""
+"""From a method's name and options to an attack on windows or on a stream."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from gr_fhadv.attacks import registry
 from gr_fhadv.attacks.air.interleave import Interleaver
-from gr_fhadv.attacks.air.optimiser import Optimiser
 from gr_fhadv.attacks.air.stream import OverAirStream, Shaper
 from gr_fhadv.attacks.base import Attack
-from gr_fhadv.attacks.methods.controls import DecoyHopper, InBandNoise
-from gr_fhadv.attacks.methods.generator import load_generator
-from gr_fhadv.attacks.methods.gradient import FGSM, IFGSM, MIFGSM, PGD
-from gr_fhadv.attacks.methods.saliency import BPNTJSMA, NTJSMA
-from gr_fhadv.attacks.names import DEFAULT_PSR_DB, DIGITAL_METHODS, METHODS, OVER_AIR_PEAK
-from gr_fhadv.attacks.stream import DigitalStream, StreamAttack
+from gr_fhadv.attacks.digital.stream import DigitalStream
+from gr_fhadv.attacks.iterative import IterativeAttack
+from gr_fhadv.attacks.registry import AIR, DEFAULT_PSR_DB, DIGITAL, OVER_AIR_PEAK, MethodName
+from gr_fhadv.attacks.stream import StreamAttack
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
+from gr_fhadv.models.plans import plan_for
+from gr_fhadv.user_code import source_file
 from gr_fhadv.waveform.plan import HopPlan
 
-ATTACKS: dict[str, type[Attack]] = {kind.name: kind for kind in (FGSM, IFGSM, MIFGSM, PGD, NTJSMA, BPNTJSMA)}
+_CONVERSION_MARGIN = 1.0  # logits; a narrower win is lost again to resampling or to rounding to integers
 
 
-def make_attack(method: str, **settings: Any) -> Attack:
-    require(method in ATTACKS, f"'{method}' is not an attack on windows; choose from {', '.join(DIGITAL_METHODS)}")
-    return ATTACKS[method](**settings)
+def make_attack(
+    method: MethodName, psr_db: float | None = None, over_air: bool = False, seed: int = 0, **options: Any
+) -> Attack:
+    """An attack on windows, from a method's name, "file.py:name" or a function `(model, iq, labels, psr_db)`.
+
+    `options` are the method's own; one that it would not use is an error.
+    """
+    entry = registry.find_method(method)
+    require(DIGITAL in entry.threats, f"{method} works only on streams, over the air")
+    settings = registry.checked_options(method, AIR if over_air else DIGITAL, options)
+    settings |= {"over_air": True} if over_air else {"method": method} if entry is registry.USERS_METHOD else {}
+    attack: Attack = entry.load()(psr_db=psr_db, seed=seed, **settings)
+    return attack
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class StreamSettings:
-    """How to attack a stream. `generator`, `noise`, `decoy` and interleaving are always over the air.
+    """How to attack a stream. Further keywords are the method's own options, as for `make_attack`.
 
-    steps, step, margin: as for `Attack`. preset, trim: as for `BPNTJSMA`.
-    target: a class to aim at. generator: a file from `fhadv train`.
+    psr_db: caps each window's perturbation, in dB over the clean signal. target: a class to aim at.
+    over_air: survive a channel. Interleaving, and methods that have no digital form, always do.
+    peak: over the air, the largest amplitude of the perturbation, relative to the signal's RMS.
+    interleave: send clean, control and attacked bursts in turn.
     """
 
-    method: str = "bpnt-jsma"
-    psr_db: float = DEFAULT_PSR_DB
-    over_air: bool = False
-    target: int | None = None
-    steps: int | None = None
-    step: float | None = None
-    margin: float = 0.0
-    peak: float = OVER_AIR_PEAK
-    generator: str | Path | None = None
-    interleave: bool = False
-    seed: int = 0
-    preset: str = "default"
-    trim: int | None = None
+    method: MethodName
+    psr_db: float
+    over_air: bool
+    target: int | None
+    peak: float
+    interleave: bool
+    seed: int
+    options: tuple[tuple[str, Any], ...]
 
-    def __post_init__(self) -> None:
-        require(self.method in METHODS, f"unknown method '{self.method}'; choose from {', '.join(METHODS)}")
-        require(-200 <= self.psr_db <= 60, "the PSR must lie from -200 to 60 dB")
-        require(self.target is None or self.method in ATTACKS, f"method {self.method} cannot aim at a target")
-        require(self.preset == "default" or self.method == "bpnt-jsma", "only the method bpnt-jsma has presets")
-        require(self.trim is None or self.method == "bpnt-jsma", "only the method bpnt-jsma trims")
-        require(not self.generator or self.method == "generator", "a generator file needs the method generator")
+    def __init__(
+        self,
+        method: MethodName = "bpnt-jsma",
+        psr_db: float = DEFAULT_PSR_DB,
+        over_air: bool = False,
+        target: int | None = None,
+        peak: float = OVER_AIR_PEAK,
+        interleave: bool = False,
+        seed: int = 0,
+        options: Iterable[tuple[str, Any]] = (),
+        **more_options: Any,
+    ) -> None:
+        on_windows = DIGITAL in registry.find_method(method).threats
+        over_air = bool(over_air or interleave or not on_windows)
+        given = registry.checked_options(method, AIR if over_air else DIGITAL, dict(options) | more_options)
+        require(-200 <= psr_db <= 60, "the PSR must lie from -200 to 60 dB")
+        require(target is None or on_windows, f"method {method} cannot aim at a target")
+        require(over_air or peak == OVER_AIR_PEAK, "a digital attack takes no peak limit; use epsilon")
+        values = (method, psr_db, over_air, target, peak, interleave, seed, tuple(sorted(given.items())))
+        vars(self).update(zip(self.__dataclass_fields__, values, strict=True))
 
     @property
-    def in_the_air(self) -> bool:
-        return self.over_air or self.interleave or self.method not in ATTACKS
+    def name(self) -> str:
+        return registry.name_of(self.method)
+
+    @property
+    def files(self) -> list[Path]:
+        """What the attack reads: a user's code, and any file among the options."""
+        named = [Path(value) for name, value in self.options if registry.OPTIONS[name].kind is Path]
+        return [*filter(None, [source_file(self.method)]), *named]
+
+    def for_conversion(self) -> "StreamSettings":
+        """The same attack, for output that will be resampled or rounded."""
+        if self.over_air or not registry.takes(self.method, "margin", DIGITAL):
+            return self
+        options = dict(self.options)
+        options["margin"] = max(options.get("margin", 0), _CONVERSION_MARGIN)
+        return replace(self, options=tuple(options.items()))
 
     def open(self, model: Model, plan: HopPlan | None = None) -> StreamAttack:
         """A fresh attack on a stream at the model's rate (over the air: the plan's)."""
-        plan = model.plan or plan or HopPlan()
+        plan, entry, options = plan_for(model, plan), registry.find_method(self.method), dict(self.options)
         require(
             self.target is None or self.target in range(len(model.labels)),
             f"the target must be a class of the model, 0 to {len(model.labels) - 1}",
         )
         shaper: Shaper
-        if self.method in ATTACKS:
-            shared = {name: getattr(self, name) for name in ("psr_db", "steps", "step", "margin", "seed")}
-            shared |= {"preset": self.preset, "trim": self.trim} if self.method == "bpnt-jsma" else {}
-            attack = make_attack(self.method, over_air=self.in_the_air, **shared)
-            if not self.in_the_air:
+        if DIGITAL in entry.threats:
+            attack = make_attack(self.method, self.psr_db, self.over_air, self.seed, **options)
+            if not self.over_air:
                 return DigitalStream(attack, model, plan, self.target)
-            shaper = Optimiser(attack, model, plan, self.target)
-        elif self.method == "generator":
-            shaper = load_generator(model, plan, self.generator)
+            assert isinstance(attack, IterativeAttack)
+            shaper = attack.shaper(model, plan, self.target)
         else:
-            shaper = InBandNoise(self.seed) if self.method == "noise" else DecoyHopper(self.seed)
-        shaper = Interleaver(shaper, self.seed) if self.interleave else shaper
+            shaper = entry.load()(model, plan, self.seed, **options)
+        if self.interleave:
+            controls = {name: registry.METHODS[name].load()(model, plan, self.seed) for name in registry.CONTROLS}
+            shaper = Interleaver(controls | {"attacked": shaper})
         return OverAirStream(shaper, model, plan, self.psr_db, self.peak)
 
     def describe(self, model: Model) -> dict[str, Any]:
         """What a recording's metadata says of the attack."""
         return {
-            "method": self.method,
-            "preset": self.preset,
-            "kind": "over the air" if self.in_the_air else "digital",
+            "method": self.name,
+            "preset": dict(self.options).get("preset", "default"),
+            "kind": AIR if self.over_air else DIGITAL,
             "model": model.name,
             "model_sha256": model.fingerprint(),
             "psr_cap_db": self.psr_db,
@@ -98,7 +132,7 @@ class StreamSettings:
 
 
 def stream_attack(
-    model: Model, method: str = "bpnt-jsma", plan: HopPlan | None = None, **settings: Any
+    model: Model, method: MethodName = "bpnt-jsma", plan: HopPlan | None = None, **settings: Any
 ) -> StreamAttack:
-    """`settings` are the fields of `StreamSettings`."""
+    """An attack with `process(samples, bursts)` and `flush()`; `settings` are those of `StreamSettings`."""
     return StreamSettings(method, **settings).open(model, plan)

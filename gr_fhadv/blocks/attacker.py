@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gr_fhadv.attacks.air.interleave import condition_of
-from gr_fhadv.attacks.names import DEFAULT_PSR_DB
+from gr_fhadv.attacks.registry import DEFAULT_PSR_DB, MethodName
 from gr_fhadv.attacks.retuned import RetunedAttack
 from gr_fhadv.attacks.settings import StreamSettings
 from gr_fhadv.blocks.support.base import Block
@@ -14,6 +14,7 @@ from gr_fhadv.blocks.support.stretches import StretchWorker
 from gr_fhadv.blocks.support.tags import CONDITION, SKIPPED, Tag, bursts_in, tag
 from gr_fhadv.compute import use_threads
 from gr_fhadv.models.base import Model
+from gr_fhadv.models.plans import plan_for
 from gr_fhadv.models.store import load_model
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
@@ -73,7 +74,7 @@ class attacker(Block):
     def __init__(
         self,
         model: Any = "compact",
-        method: str = "bpnt-jsma",
+        method: MethodName = "bpnt-jsma",
         psr_db: float = DEFAULT_PSR_DB,
         over_air: bool = False,
         enabled: bool = True,
@@ -86,7 +87,7 @@ class attacker(Block):
         **settings: Any,
     ) -> None:
         self.model = load_model(model, device)
-        hop_plan = self.model.plan or HopPlan.load(plan)
+        hop_plan = plan_for(self.model, plan)
         chosen = StreamSettings(method, psr_db, over_air, **settings)
         own_rate = self.model.sample_rate or hop_plan.sample_rate
         self.latency = RetunedAttack(chosen, self.model, hop_plan, own_rate, 0, "the stream").latency

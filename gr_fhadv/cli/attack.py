@@ -3,28 +3,23 @@ from typing import Any
 
 import click
 
-from gr_fhadv.attacks.names import DEFAULT_PSR_DB, METHODS, PRESETS
+from gr_fhadv.attacks.registry import DEFAULT_PSR_DB
 from gr_fhadv.cli import options
 from gr_fhadv.cli.output import progress_bar
-from gr_fhadv.errors import require
 
 
 @click.command()
 @click.argument("rec", type=options.PATH)
 @click.argument("out", type=options.PATH)
 @options.model
-@click.option("--method", type=click.Choice(METHODS), default="bpnt-jsma", help="noise and decoy are controls.")
-@click.option("--preset", type=click.Choice(PRESETS), default="default", help="Of bpnt-jsma; spectral is the fastest.")
+@click.option("--method", default="bpnt-jsma", help=f"{options.METHOD_HELP} noise and decoy are controls.")
 @click.option(
     "--psr", type=options.NUMBER, default=DEFAULT_PSR_DB, metavar="DB", help="Cap on each window's perturbation."
 )
 @click.option("--over-air", is_flag=True, help="Survive a listener's noise and timing, within the link's band.")
 @click.option("--interleave", is_flag=True, help="Over the air, with clean, control and attacked bursts in turn.")
 @click.option("--target", type=int, help="Aim at this class, not just any wrong one.")
-@options.margin
-@click.option("--steps", type=options.COUNT, help="The most steps for each window, if not the method's own.")
-@click.option("--trim", type=click.IntRange(0), help="Digital bpnt-jsma: steps after a win that look for less power.")
-@click.option("--generator", type=options.PATH, help="A generator from `train --generator`.")
+@options.method_options
 @click.option("--out-datatype", default="cf32_le", help="Any complex SigMF datatype; integers are scaled to fit.")
 @options.origin
 @options.one_recording
@@ -53,7 +48,6 @@ def attack(
     from gr_fhadv.models.store import load_model
 
     settings, network = StreamSettings(method, psr, **others), load_model(model, device)
-    require(not (settings.margin and settings.in_the_air), "over the air the whole PSR is used; leave out --margin")
     with progress_bar() as progress:
         tally = attack_recording(
             recording, out, network, settings, origin=origin, datatype=out_datatype, force=force, progress=progress
@@ -62,5 +56,5 @@ def attack(
         click.echo(f"Wrote {out} unchanged: no window held a signal that still needed perturbing.")
         return
     ratio = "PSR" if tally.power_known else "perturbation over input power (the signal's own is unknown)"
-    kind = "over the air" if settings.in_the_air else "digital: it will not survive a channel; see --over-air"
+    kind = "over the air" if settings.over_air else "digital: it will not survive a channel; see --over-air"
     click.echo(f"Wrote {out}: {method} against {network.name}, {ratio} {tally.psr_db:.1f} dB ({kind}).")

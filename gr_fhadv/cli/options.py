@@ -7,12 +7,14 @@ from typing import Any, TypeVar
 
 import click
 
+from gr_fhadv.attacks import registry
 from gr_fhadv.models.names import BUILT_IN
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 COUNT, SEED = click.IntRange(min=1), click.IntRange(0, 2**31)
 MODEL_HELP = f"{', '.join(BUILT_IN)}, a file from `train`, or file.py:function."
+METHOD_HELP = f"{', '.join(registry.METHODS)}, or your own as file.py:name."
 
 
 class Number(click.ParamType):
@@ -57,6 +59,18 @@ origin = click.option(
     metavar="HZ",
     help="Where the plan's 0 Hz lies from the capture's centre, if not as stored or 0.",
 )
+
+
+def method_options(function: Function) -> Function:
+    """An option for each of `registry.OPTIONS`, None unless given."""
+    types = {int: click.INT, float: NUMBER, Path: PATH, str: click.STRING}
+    for name, option in reversed(registry.OPTIONS.items()):
+        kind = click.Choice(option.kind) if isinstance(option.kind, tuple) else types[option.kind]
+        users = ", ".join(method for method, entry in registry.METHODS.items() if name in entry.options)
+        only = "; digital only" if option.threats == (registry.DIGITAL,) else ""
+        flag = f"--{name.replace('_', '-')}"
+        function = click.option(flag, type=kind, help=f"{option.help} ({users}{only})")(function)
+    return function
 
 
 def reading(function: Function) -> Function:

@@ -7,12 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gr_fhadv.attacks.names import CONTROLS, DEFAULT_PSR_DB
+from gr_fhadv.attacks.registry import CONTROLS, DEFAULT_PSR_DB
 from gr_fhadv.attacks.settings import StreamSettings
 from gr_fhadv.evaluation import link
 from gr_fhadv.evaluation.digital import ALL, NO_ATTACK
@@ -139,7 +138,7 @@ class OverAirSweep:
             prints = sorted((each.name, each.fingerprint()) for each in listeners)
             for settings, number, label in product(conditions, range(self.bursts), range(len(self.plan.classes))):
                 work = partial(self._measure, model, listeners, settings, label, number)
-                weights = Path(settings.generator).read_bytes() if settings and settings.generator else b""
+                weights = b"".join(file.read_bytes() for file in settings.files) if settings else b""
                 made_on = model.name if settings and settings.method not in CONTROLS else None  # controls know no model
                 cells.append(Cell((shared, prints, made_on, settings, zlib.crc32(weights), label, number), work))
                 places.append((model.name, settings, label))
@@ -173,7 +172,7 @@ class OverAirSweep:
                     "kind": "over the air (simulated channel)",
                     "model": made_on,
                     "listener": listener,
-                    "attack": settings.method if settings else NO_ATTACK,
+                    "attack": settings.name if settings else NO_ATTACK,
                     "psr_cap_db": settings.psr_db if settings else None,
                     "snr_db": snr_db,
                     "class": group,

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from gr_fhadv.attacks.base import Attack
-from gr_fhadv.attacks.methods.saliency import BPNTJSMA, NTJSMA
+from gr_fhadv.attacks.methods.bpnt_jsma import BPNTJSMA
+from gr_fhadv.attacks.methods.nt_jsma import NTJSMA
 from gr_fhadv.attacks.settings import make_attack
 from gr_fhadv.datasets.generated import PAPER_SNRS, WindowSet
 from gr_fhadv.evaluation.digital import ALL, NO_ATTACK, DigitalSweep, Sample, generated_samples
@@ -54,13 +55,13 @@ def reproduce(runner: Runner, quick: bool) -> tuple[list[Row], list[Row]]:
     models = [load_model(name, runner.team.device) for name in TABLES]
     snrs = PAPER_SNRS[::3] if quick else PAPER_SNRS
     attacks: list[tuple[str, Attack | None]] = [(NO_ATTACK, None)]
-    attacks += [(name, make_attack(name)) for name in TABLES["vtcnn2"] if name != NTJSMA.name]
+    attacks += [(name, make_attack(name)) for name in TABLES["vtcnn2"] if name != "nt-jsma"]
     attacks.append((AS_PRINTED, BPNTJSMA(preset="paper")))
     rows = DigitalSweep(models, attacks, _test_windows(snrs, 2 if quick else WindowSet.paper("test").per_cell)).run(
         runner
     )
     subsample = _test_windows(snrs[::2] if quick else snrs, 1)
-    rows += DigitalSweep(models, [(NTJSMA.name, NTJSMA())], subsample).run(runner)
+    rows += DigitalSweep(models, [("nt-jsma", NTJSMA())], subsample).run(runner)
     for row in rows:
         printed = TABLES[row["model"]].get(row["attack"].removesuffix(" (paper preset)"))
         if printed and row["snr_db"] == ALL:

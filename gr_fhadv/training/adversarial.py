@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from gr_fhadv.attacks.methods.saliency import BPNTJSMA
+from gr_fhadv.attacks.methods.bpnt_jsma import BPNTJSMA
 from gr_fhadv.datasets.generated import Batch
 from gr_fhadv.models.base import Model
 from gr_fhadv.training.classifier import Hardening

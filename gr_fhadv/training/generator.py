@@ -14,7 +14,7 @@ from gr_fhadv.attacks.air.limits import Limits
 from gr_fhadv.attacks.air.listener import Listeners
 from gr_fhadv.attacks.air.scene import describe_scene
 from gr_fhadv.attacks.methods.generator import Generator
-from gr_fhadv.attacks.names import DEFAULT_PSR_DB, OVER_AIR_PEAK
+from gr_fhadv.attacks.registry import DEFAULT_PSR_DB, OVER_AIR_PEAK
 from gr_fhadv.compute import keep_freed_memory
 from gr_fhadv.datasets.generated import hopping_signal
 from gr_fhadv.distributed import Team

@@ -8,7 +8,6 @@ from torch import Tensor
 from gr_fhadv.attacks.air.limits import Limits
 from gr_fhadv.attacks.air.scene import Scene
 from gr_fhadv.attacks.air.stream import Shaper
-from gr_fhadv.attacks.methods.controls import DecoyHopper, InBandNoise
 from gr_fhadv.errors import FhadvError
 from gr_fhadv.models.classifier import NO_SIGNAL
 from gr_fhadv.waveform.plan import HopPlan
@@ -25,9 +24,10 @@ def condition_of(burst: Burst, plan: HopPlan) -> str:
 
 
 class Interleaver:
-    def __init__(self, attack: Shaper, seed: int = 0) -> None:
-        self.name, self.context = attack.name, attack.context
-        self._shapers: dict[str, Shaper] = {"noise": InBandNoise(seed), "decoy": DecoyHopper(seed), "attacked": attack}
+    """`shapers`: one for each condition but "clean"."""
+
+    def __init__(self, shapers: dict[str, Shaper]) -> None:
+        self._shapers, self.context = shapers, shapers["attacked"].context
 
     def shape(self, scene: Scene, settled: Tensor, limits: Limits) -> Tensor:
         cells, step = torch.zeros_like(scene.cells), limits.grid.step

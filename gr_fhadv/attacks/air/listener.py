@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from gr_fhadv.attacks.air.scene import Scene
-from gr_fhadv.attacks.job import Goal
+from gr_fhadv.attacks.dither import dithered_logits
+from gr_fhadv.attacks.problem import Goal
 from gr_fhadv.models.base import Model, SpectrogramModel
 from gr_fhadv.models.classifier import NO_SIGNAL
 from gr_fhadv.waveform.channel import Channel, unit_noise
@@ -58,7 +59,7 @@ class Listeners:
         goal = Goal(labels, None if self._target is None else torch.full_like(labels, self._target))
         model = self._model.members[int(rng.integers(len(self._model.members)))]
         strength = dither if isinstance(model, SpectrogramModel) else 0  # the samples have their noise already
-        logits = model.dithered(heard if filled.all() else heard[filled], strength, int(rng.integers(1 << 32)))
+        logits = dithered_logits(model, heard if filled.all() else heard[filled], strength, int(rng.integers(1 << 32)))
         return Heard(logits.float(), goal)
 
     def evasion(self, heard: Heard) -> Tensor:

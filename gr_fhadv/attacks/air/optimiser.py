@@ -10,8 +10,8 @@ from torch.nn import functional
 from gr_fhadv.attacks.air.limits import Limits
 from gr_fhadv.attacks.air.listener import Listeners
 from gr_fhadv.attacks.air.scene import OWN_CHANNEL_LIMIT, Scene
-from gr_fhadv.attacks.base import Attack
-from gr_fhadv.attacks.step import Step, input_gradient, net_of_power
+from gr_fhadv.attacks.problem import input_gradient
+from gr_fhadv.attacks.step import AirSizes, Step, StepRule, tangential
 from gr_fhadv.models.base import Model
 from gr_fhadv.waveform.plan import HopPlan
 
@@ -30,19 +30,18 @@ class Optimiser:
 
     context = 1
 
-    def __init__(self, attack: Attack, model: Model, plan: HopPlan, target: int | None) -> None:
-        self.name, self._attack = attack.name, attack
-        self._listeners = Listeners(model, plan, target, attack.seed)
+    def __init__(self, rule: StepRule, sizes: AirSizes, model: Model, plan: HopPlan, target: int | None) -> None:
+        self._rule, self._sizes = rule, sizes
+        self._listeners = Listeners(model, plan, target, rule.seed)
 
     def shape(self, scene: Scene, settled: Tensor, limits: Limits) -> Tensor:
-        attack = self._attack
-        assert attack.air_settings
-        rng = np.random.default_rng((attack.seed, scene.first % (1 << 62)))
-        space = _Space(scene, settled, limits, *attack.air_settings[1:])
-        features, steps = self._best_start(space, rng), attack.step_cap
-        if (start := attack.first_delta(space.stride, features.shape[1])) is not None:
-            features = space.clip(features + start)
-        if attack.early_stop and steps >= 3 * _FIRST_ROUND:
+        rule = self._rule
+        rng = np.random.default_rng((rule.seed, scene.first % (1 << 62)))
+        space = _Space(scene, settled, limits, self._sizes.epsilon, self._sizes.step)
+        features, steps = self._best_start(space, rng), rule.steps
+        if rule.random_start:
+            features = space.clip(features + rule.start(space.stride, features.shape[1]))
+        if rule.early_stop and steps >= 3 * _FIRST_ROUND:
             features, steps = self._round(space, features, _FIRST_ROUND, rng), steps - _FIRST_ROUND
             if self._wins_clearly(space, features, rng):
                 return space.cells(features)
@@ -63,10 +62,10 @@ class Optimiser:
             expected.mul_(_MEMORY if draws == 1 else 1).add_(gradient)
             if (draw + 1) % draws == 0:
                 space.fit(features, delta.detach())
-                slope = net_of_power(expected.clone(), features, 1.0)
+                slope = tangential(expected.clone(), features)
                 size = space.stride * (1 - taken / steps)
-                step = Step(taken, features, space.epsilon, size, *heard, slope.mul, slope.detach, memory)
-                features = space.clip(self._attack.propose(step))
+                step = Step(taken, features, space.epsilon, size, slope.detach, memory)
+                features = space.clip(self._rule.propose(step))
                 taken += 1
         return space.clip(space.fit(features, space.samples(features)))
 

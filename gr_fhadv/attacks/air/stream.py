@@ -1,6 +1,7 @@
 """Attacks on a stream that must survive a channel: in band, sparing the link, within limits."""
 
 import math
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -9,15 +10,13 @@ from torch import Tensor
 
 from gr_fhadv.attacks.air.cells import CellGrid
 from gr_fhadv.attacks.air.limits import Limits, block_power
-from gr_fhadv.attacks.air.optimiser import Optimiser
 from gr_fhadv.attacks.air.scene import Scene, describe_scene
-from gr_fhadv.attacks.base import Attack
-from gr_fhadv.attacks.job import AttackResult, Job, mean_logits
-from gr_fhadv.attacks.names import DEFAULT_PSR_DB, OVER_AIR_PEAK
+from gr_fhadv.attacks.problem import AttackResult, Problem, mean_logits
+from gr_fhadv.attacks.registry import DEFAULT_PSR_DB, OVER_AIR_PEAK
 from gr_fhadv.attacks.stream import StreamAttack
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
-from gr_fhadv.models.plans import shares_classes
+from gr_fhadv.models.plans import plan_for, shares_classes
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst, whole
@@ -28,7 +27,6 @@ _CHUNK_WINDOWS = 12
 class Shaper(Protocol):
     """Chooses a perturbation's cells. `context` is how many windows it must see on either side."""
 
-    name: str
     context: int
 
     def shape(self, scene: Scene, settled: Tensor, limits: Limits) -> Tensor:
@@ -50,7 +48,7 @@ class OverAirStream(StreamAttack):
             f"not {plan.sample_rate:g} S/s",
         )
         require(peak > 0, "the peak limit must be above 0")
-        super().__init__(shaper.name, model, DEFAULT_PSR_DB if psr_db is None else psr_db)
+        super().__init__(model, DEFAULT_PSR_DB if psr_db is None else psr_db)
         self._shaper, self._peak = shaper, peak
         self._grid = grid = CellGrid(plan, model.device)
         window = grid.window_frames * math.ceil(model.window / plan.window)
@@ -85,17 +83,19 @@ class OverAirStream(StreamAttack):
         return np.asarray(delta.add_(blocks[own]).flatten()[:count].cpu().numpy())
 
 
-def attack_rows(attack: Attack, job: Job) -> AttackResult:
+def attack_rows(
+    shaper_for: Callable[[Model, HopPlan, int | None], Shaper], problem: Problem, step_cap: int
+) -> AttackResult:
     """An over-the-air attack on rows, each taken as one whole burst. Success is judged without a channel."""
-    require(job.mask is None, "over the air there is no mask; silent samples stay silent by themselves")
-    model, plan, rows = job.model, job.model.plan or HopPlan(), []
-    for index, row in enumerate(job.iq.cpu().numpy()):
-        target = None if job.goal.targets is None else int(job.goal.targets[index])
-        stream = OverAirStream(Optimiser(attack, model, plan, target), model, plan, attack.psr_db)
-        label, power = int(job.goal.labels[index]), float(job.reference[index]) / len(row)
+    require(problem.mask is None, "over the air there is no mask; silent samples stay silent by themselves")
+    model, plan, rows = problem.model, plan_for(problem.model), []
+    for index, row in enumerate(problem.iq.cpu().numpy()):
+        target = None if problem.goal.targets is None else int(problem.goal.targets[index])
+        stream = OverAirStream(shaper_for(model, plan, target), model, plan, problem.psr_db)
+        label, power = int(problem.goal.labels[index]), float(problem.reference[index]) / len(row)
         bursts = [Burst(0, len(row), label, power)] if shares_classes(model, plan) else []
         rows.append(whole(stream, row, bursts))
-    iq = torch.from_numpy(np.stack(rows)).to(job.iq.device)
-    steps = torch.full_like(job.goal.labels, attack.step_cap)
-    spent = block_power(iq - job.iq).double() * iq.shape[1]
-    return job.result(iq, mean_logits(model, iq), spent, steps, steps < 0)
+    iq = torch.from_numpy(np.stack(rows)).to(problem.iq.device)
+    steps = torch.full_like(problem.goal.labels, step_cap)
+    spent = block_power(iq - problem.iq).double() * iq.shape[1]
+    return problem.result(iq, mean_logits(model, iq), spent, steps, steps < 0)

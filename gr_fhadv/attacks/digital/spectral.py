@@ -1,12 +1,14 @@
 """A digital attack's search on short FFTs of the window, where it needs fewer and cheaper steps."""
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gr_fhadv.attacks.job import Job
+from gr_fhadv.attacks.dither import dithered_logits, logits_from_power
+from gr_fhadv.attacks.problem import Problem
 from gr_fhadv.models.base import Model, SpectrogramModel
 from gr_fhadv.models.front_end import BINS
 
@@ -30,20 +32,19 @@ class SpectralView(Model):
         super().__init__(self._blocks * count, model.labels)
         self._model, self._direct = model, direct
         self._bins = torch.arange(first, first + count, device=model.device) % self._fft
-
-    @property
-    def cores(self) -> int:
-        return self._model.cores
+        self.thread_safe = getattr(model, "thread_safe", False)
 
     def _in_blocks(self, values: Tensor) -> Tensor:
         missing = -values.shape[1] % self._fft
         return (functional.pad(values, (0, missing)) if missing else values).reshape(len(values), -1, self._fft)
 
-    def job_for(self, job: Job) -> Job:
-        spectra = torch.fft.fft(self._in_blocks(job.iq), norm="ortho")
+    def problem_for(self, problem: Problem) -> Problem:
+        spectra = torch.fft.fft(self._in_blocks(problem.iq), norm="ortho")
         cells = spectra.gather(2, self._bins.expand(*spectra.shape[:2], -1)).flatten(1)
-        mask = None if job.mask is None else self._in_blocks(job.mask).any(2).repeat_interleave(len(self._bins), 1)
-        return Job(self, cells, job.goal, job.energy, job.reference, mask)
+        mask = problem.mask
+        if mask is not None:
+            mask = self._in_blocks(mask).any(2).repeat_interleave(len(self._bins), 1)
+        return replace(problem, model=self, iq=cells, mask=mask)
 
     def samples(self, cells: Tensor) -> Tensor:
         """complex [batch, the model's window]."""
@@ -52,10 +53,13 @@ class SpectralView(Model):
         samples: Tensor = torch.fft.ifft(spectra, norm="ortho")
         return samples.flatten(1)[:, : self._model.window]
 
-    def dithered(self, iq: Tensor, strength: float, seed: int) -> Tensor:
+    def forward(self, iq: Tensor, strength: float = 0.0, seed: int = 0) -> Tensor:
         if self._direct is None:
-            return self._model.dithered(self.samples(iq), strength, seed)
+            return dithered_logits(self._model, self.samples(iq), strength, seed)
         spectra = iq.unflatten(1, (self._blocks, -1))
         if self._model.window % self._fft:
             spectra = spectra[:, :-1]
-        return self._direct.read_power(self._direct.front_end.power_from_spectra(spectra), strength, seed)
+        return logits_from_power(self._direct, self._direct.front_end.power_from_spectra(spectra), strength, seed)
+
+
+dithered_logits.register(SpectralView, SpectralView.forward)

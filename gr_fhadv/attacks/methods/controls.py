@@ -8,14 +8,15 @@ from torch import Tensor
 
 from gr_fhadv.attacks.air.limits import Limits
 from gr_fhadv.attacks.air.scene import Scene
+from gr_fhadv.models.base import Model
 from gr_fhadv.waveform.channel import unit_noise
+from gr_fhadv.waveform.plan import HopPlan
 
 
 class InBandNoise:
-    name = "noise"
     context = 0
 
-    def __init__(self, seed: int = 0) -> None:
+    def __init__(self, model: Model, plan: HopPlan, seed: int) -> None:
         self._seed = seed
 
     def shape(self, scene: Scene, settled: Tensor, limits: Limits) -> Tensor:
@@ -28,10 +29,9 @@ class InBandNoise:
 class DecoyHopper:
     """A second BPSK hopper in the same band, at the hop rate that differs most from the signal's own."""
 
-    name = "decoy"
     context = 0
 
-    def __init__(self, seed: int = 0) -> None:
+    def __init__(self, model: Model, plan: HopPlan, seed: int) -> None:
         self._seed = seed
 
     def shape(self, scene: Scene, settled: Tensor, limits: Limits) -> Tensor:

@@ -52,7 +52,6 @@ class Generator(nn.Module):
     model_hash: the fingerprint of the one classifier that it was trained against.
     """
 
-    name = "generator"
     context = 1
 
     def __init__(self, plan: HopPlan, model_hash: str) -> None:
@@ -88,6 +87,10 @@ class Generator(nn.Module):
 def save_generator(generator: Generator, path: str | Path) -> None:
     record = {"plan": generator.plan.to_dict(), "model_hash": generator.model_hash, "info": generator.info}
     write_tensors(Path(path), "generator", halved(generator), record)
+
+
+def open_generator(model: Model, plan: HopPlan, seed: int, generator: str | Path | None = None) -> Generator:
+    return load_generator(model, plan, generator)
 
 
 def load_generator(model: Model, plan: HopPlan, path: str | Path | None = None) -> Generator:

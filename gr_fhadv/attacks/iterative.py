@@ -1,0 +1,88 @@
+"""Attacks that repeat a step. They give the step; an engine for each threat model runs it."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+from torch import Tensor
+
+from gr_fhadv.attacks.air.optimiser import Optimiser
+from gr_fhadv.attacks.air.stream import Shaper, attack_rows
+from gr_fhadv.attacks.base import Attack
+from gr_fhadv.attacks.budget import iq_of
+from gr_fhadv.attacks.digital.search import Search
+from gr_fhadv.attacks.problem import AttackResult, Problem
+from gr_fhadv.attacks.step import AirSizes, Step, StepRule
+from gr_fhadv.errors import require
+from gr_fhadv.models.base import Model
+from gr_fhadv.waveform.plan import HopPlan
+
+
+@dataclass(kw_only=True)
+class IterativeAttack(Attack):
+    """step: one step's change to an I or Q value, relative to the window's RMS. It and epsilon follow from the PSR
+    unless given.
+    steps: the most for a window. early_stop: leave a window alone once it is won.
+    over_air: take each row as a burst that must survive a channel.
+    """
+
+    step: float | None = None
+    steps: int | None = None
+    early_stop: bool = True
+    over_air: bool = False
+
+    default_steps: ClassVar[int] = 20
+    air: ClassVar[AirSizes | None] = None
+
+    def __post_init__(self) -> None:
+        for name, size in (("step", self.step), ("steps", self.steps)):
+            require(size is None or 0 < size < math.inf, f"{name} must be a positive number, not {size}")
+        if self.over_air:
+            require(self.air, f"{type(self).__name__} has no over-the-air form; try bpnt-jsma or pgd")
+            require(self.epsilon is None and self.step is None, "over the air, the PSR sets epsilon and step")
+            require(not self.margin, "over the air the whole PSR is used, so there is no margin to set")
+        super().__post_init__()
+
+    @property
+    def step_cap(self) -> int:
+        return self.steps or (self.air.steps if self.over_air and self.air else self.default_steps)
+
+    def propose(self, step: Step) -> Tensor:
+        """The next perturbation, [rows, features]."""
+        raise NotImplementedError
+
+    def sizes(self, full: Tensor, epsilon: Tensor | None, features: int) -> tuple[Tensor, Tensor]:
+        """Epsilon and the step's size for a digital attack, each [rows, 1].
+
+        full: the change at which moving every feature would just fill the power budget. epsilon: the user's, if any.
+        """
+        epsilon = full if epsilon is None else epsilon
+        return epsilon, epsilon * max(1 / self.step_cap, 1 / 3)  # a third won soonest on validation windows
+
+    @property
+    def rule(self) -> StepRule:
+        return StepRule(
+            propose=self.propose, steps=self.step_cap, early_stop=self.early_stop, margin=self.margin, seed=self.seed
+        )
+
+    def new_search(self, problem: Problem) -> Search:
+        features = 2 * problem.iq.shape[1]
+        full = (problem.allowed / features).sqrt().float()[:, None]
+        epsilon, size = self.sizes(full, None if self.epsilon is None else self.epsilon * problem.rms, features)
+        return Search(problem, self.rule, epsilon, size if self.step is None else self.step * problem.rms)
+
+    def search(self, problem: Problem) -> Search:
+        """The finished digital search."""
+        return self.new_search(problem).run()
+
+    def shaper(self, model: Model, plan: HopPlan, target: int | None) -> Shaper:
+        """The same step rule in the over-the-air engine."""
+        assert self.air
+        return Optimiser(self.rule, self.air, model, plan, target)
+
+    def run(self, problem: Problem) -> Tensor:
+        return iq_of(self.search(problem).delta)
+
+    def solve(self, problem: Problem) -> AttackResult:
+        # The engines keep to their budgets and know the last logits, which saves a pass of the model.
+        return attack_rows(self.shaper, problem, self.step_cap) if self.over_air else self.search(problem).result()
