@@ -15,6 +15,10 @@ parameters:
   label: Gap (s)
   dtype: real
   default: '0'
+- id: patterns
+  label: Hop Patterns
+  dtype: int
+  default: '0'
 - id: payload_bytes
   label: Bytes per Burst
   dtype: int
@@ -53,6 +57,7 @@ outputs:
 asserts:
 - ${ signal_class >= -1 }
 - ${ gap >= 0 }
+- ${ 0 <= patterns <= 256 }
 - ${ 1 <= payload_bytes <= 255 }
 - ${ amplitude > 0 }
 - ${ seed >= 0 }
@@ -70,6 +75,7 @@ templates:
         seed=${seed},
         key=${key},
         plan=${plan},
+        patterns=${patterns},
     )
   callbacks:
   - set_signal_class(${signal_class})
@@ -79,6 +85,7 @@ documentation: |-
 
   Class: 0 and 1 hop 500 times a second, 2 and 3 1000 times; even classes use 0-1.6 MHz, odd ones 1.6-3.2 MHz. -1 takes each in turn. A change holds from the next burst.
   Gap: seconds of silence after each burst.
+  Hop Patterns: each class cycles through this many hop patterns, as the attacker's prepared method needs. 0 gives every burst fresh hops.
   Key: sets the hop sequence; the receiver needs the same.
   Hop Plan: your own classes and rates, instead of the paper's at 12.8 MS/s.
 

@@ -107,16 +107,17 @@ def test_channel_quantises_and_still_has_a_gradient():
 
 
 @given(SIZES, st.integers(1, 250_000), st.sampled_from([-300, 0, 300]))
-def test_channel_stream_is_one_to_one_however_chunked(sizes, count, ppm):
+def test_channel_stream_gives_its_tail_however_chunked(sizes, count, ppm):
     samples, channel = signal(count=count)[0], Channel(((9, 0.3),), 70.25, ppm, 3e3, snr_db=5)
     out = in_chunks(ChannelStream(channel, 1), samples, sizes)
-    assert len(out) == count
+    assert len(out) == max(math.ceil((count + 9 + 70.25) / (1 + ppm * 1e-6)), count)
     assert np.array_equal(out, in_chunks(ChannelStream(channel, 1), samples))
 
 
 def test_channel_stream_has_no_seams():
     samples, channel = signal()[0], Channel(((9, 0.3),), 70.25, 50, 3e3)
-    assert np.allclose(in_chunks(ChannelStream(channel), samples), channel(torch.from_numpy(samples)), atol=1e-4)
+    streamed = in_chunks(ChannelStream(channel), samples)
+    assert np.allclose(streamed, channel(torch.from_numpy(samples), count=len(streamed)), atol=1e-4)
 
 
 @given(SIZES, st.sampled_from([(4e6, -1.6e6), (20e6, 3e6), (12.8e6, -2e6), (7.68e6, 0)]))

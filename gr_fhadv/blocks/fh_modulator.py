@@ -46,6 +46,7 @@ class fh_modulator(Block):
         seed: int = 0,
         key: str = DEFAULT_KEY,
         plan: HopPlan | str | None = None,
+        patterns: int | None = None,
     ) -> None:
         self._transmitter = Transmitter(
             signal_class,
@@ -55,6 +56,7 @@ class fh_modulator(Block):
             payload_bytes=payload_bytes,
             gap=gap,
             amplitude=amplitude,
+            patterns=patterns,
         )
         Block.__init__(self, "fh_modulator", np.uint8, np.complex64)
         self.install(_Modulating(self._transmitter, payload_bytes))

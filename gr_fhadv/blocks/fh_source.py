@@ -30,6 +30,7 @@ class fh_source(Worker):
         seed: int = 0,
         key: str = DEFAULT_KEY,
         plan: HopPlan | str | None = None,
+        patterns: int | None = None,
     ) -> None:
         require(0 <= seconds < math.inf, "seconds must be 0 (endless) or more")
         hop_plan = HopPlan.load(plan)
@@ -42,6 +43,7 @@ class fh_source(Worker):
             payload_bytes=payload_bytes,
             gap=gap,
             amplitude=amplitude,
+            patterns=patterns,
             limit=round(seconds * hop_plan.sample_rate) if seconds else None,
         )
         Worker.__init__(self, "fh_source", gives=np.complex64)

@@ -3,6 +3,7 @@ from .channel import ChannelStream as ChannelStream
 from .plan import HopPlan as HopPlan
 from .plan import SignalClass as SignalClass
 from .receiver import Receiver as Receiver
+from .room import draw_room as draw_room
 from .stream import Burst as Burst
 from .transmitter import Transmitter as Transmitter
 from .windows import WindowSet as WindowSet

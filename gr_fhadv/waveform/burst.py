@@ -5,22 +5,26 @@ import hashlib
 import math
 import struct
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gr_fhadv.errors import require
 from gr_fhadv.waveform.modulation import Samples, coherent_hops, shape
 from gr_fhadv.waveform.plan import HopPlan
 
 Bits = NDArray[np.uint8]
 DEFAULT_KEY = "fhadv"
 MAX_PAYLOAD = 255
+MAX_PATTERNS = 256  # a pattern's number is the low byte of the nonce
 NONCES = 1 << 15
 SEQUENCES = 1 << 16
 PREAMBLE_SYMBOLS = 120
 HEADER_BITS = 56
 LEAD_SYMBOLS = PREAMBLE_SYMBOLS + 2 * HEADER_BITS
+_PATTERN_MASK = 0xA55A  # marks a header with a pattern; 8 bits apart from no mask, so noise cannot mimic it
+_CYCLE_HOPS = 15  # of the slowest class; with the paper's plan, a 32-byte burst is the lead and one cycle
 _LEAST_FILLER = 2  # so that the last pulse that matters is not cut off
 
 
@@ -34,23 +38,37 @@ def to_levels(bits: Bits) -> NDArray[np.float32]:
 
 @dataclass(frozen=True)
 class Header:
-    """`nonce` varies hops and whitening between runs. A `test` payload follows from the key and header."""
+    """`nonce` varies whitening and fresh hops between runs. A `test` payload follows from the key and header.
+
+    length: payload bytes. patterned: the hops follow a recurring pattern, whose number is part of the nonce.
+    """
 
     sequence: int
     nonce: int
     length: int
     test: bool
+    patterned: bool = False
+
+    @property
+    def pattern(self) -> int | None:
+        return self.nonce % MAX_PATTERNS if self.patterned else None
+
+    def with_pattern(self, pattern: int | None) -> "Header":
+        if pattern is None:
+            return self
+        require(pattern in range(MAX_PATTERNS), f"hop patterns are numbered 0 to {MAX_PATTERNS - 1}")
+        return replace(self, nonce=self.nonce - self.nonce % MAX_PATTERNS + pattern, patterned=True)
 
     def pack(self) -> bytes:
         fields = struct.pack(">HHB", self.sequence, self.nonce | self.test * NONCES, self.length)
-        return fields + struct.pack(">H", binascii.crc_hqx(fields, 0xFFFF))
+        return fields + struct.pack(">H", binascii.crc_hqx(fields, 0xFFFF) ^ self.patterned * _PATTERN_MASK)
 
     @classmethod
     def unpack(cls, content: bytes) -> "Header | None":
         """None if the CRC fails."""
         sequence, word, length = struct.unpack(">HHB", content[:5])
-        header = cls(sequence, word % NONCES, length, word >= NONCES)
-        return header if header.pack() == content else None
+        headers = (cls(sequence, word % NONCES, length, word >= NONCES, patterned) for patterned in (False, True))
+        return next((header for header in headers if header.pack() == content), None)
 
 
 @dataclass(frozen=True)
@@ -71,23 +89,46 @@ class BurstFormat:
         """[PREAMBLE_SYMBOLS] levels, the same in every class."""
         return to_levels(self._keyed_bits(PREAMBLE_SYMBOLS, "preamble"))
 
-    def symbol_count(self, payload_length: int) -> int:
-        """Whole hops in every class, so that a burst's length does not betray its class."""
+    def _whole_hops(self, symbols: int) -> int:
+        """So many symbols, rounded up to whole hops in every class."""
         unit = math.lcm(*(self.plan.hop_symbols(label) for label in range(len(self.plan.classes))))
-        return unit * math.ceil((LEAD_SYMBOLS + 8 * (payload_length + 4) + _LEAST_FILLER) / unit)
+        return unit * math.ceil(symbols / unit)
+
+    def symbol_count(self, payload_length: int) -> int:
+        """The same in every class, so that a burst's length does not betray its class."""
+        return self._whole_hops(LEAD_SYMBOLS + 8 * (payload_length + 4) + _LEAST_FILLER)
+
+    @property
+    def cycle_symbols(self) -> int:
+        """After the lead, a recurring pattern's hops repeat with this period."""
+        return self._whole_hops(_CYCLE_HOPS * max(map(self.plan.hop_symbols, range(len(self.plan.classes)))))
 
     def lead_hops(self, label: int) -> int:
+        """The hops that hold preamble and header. They are the same in all of a class's bursts."""
         return math.ceil(LEAD_SYMBOLS / self.plan.hop_symbols(label))
 
-    def channels(self, label: int, header: Header | None = None) -> NDArray[np.int64]:
-        """The channel of each hop, never the same twice running. Without a header: the fixed lead only."""
-        lead = self.lead_hops(label)
-        draws = self._keyed(2 * lead, "lead", label)
-        if header:
-            later = self.symbol_count(header.length) // self.plan.hop_symbols(label) - lead
-            draws += self._keyed(2 * later, "hops", label, header.sequence, header.nonce)
+    def _walk(self, label: int, later: int, *purpose: str | int) -> NDArray[np.int64]:
+        """The lead's channels and so many later ones, never the same twice running."""
+        draws = self._keyed(2 * self.lead_hops(label), "lead", label) + self._keyed(2 * later, *purpose)
         steps = 1 + np.frombuffer(draws, ">u2").astype(np.int64) % (self.plan.channels - 1)
         return np.asarray(steps.cumsum() % self.plan.channels)
+
+    def channels(self, label: int, header: Header | None = None) -> NDArray[np.int64]:
+        """[hops]: the channel of each hop of a burst. Without a header: of the lead only."""
+        if header is None:
+            return self._walk(label, 0)
+        hops = self.symbol_count(header.length) // self.plan.hop_symbols(label)
+        if header.pattern is not None:
+            return self.pattern_channels(label, header.pattern, hops)
+        return self._walk(label, hops - self.lead_hops(label), "hops", label, header.sequence, header.nonce)
+
+    def pattern_channels(self, label: int, pattern: int, hops: int) -> NDArray[np.int64]:
+        """[hops]: the first channels of a recurring pattern, which is the lead and then one cycle over and over."""
+        walk = self._walk(label, self.cycle_symbols // self.plan.hop_symbols(label), "pattern", label, pattern)
+        lead, cycle = np.split(walk, [self.lead_hops(label)])
+        while cycle[-1] in (cycle[-2], cycle[0]):  # a hop must change channel where the cycle wraps, too
+            cycle[-1] = (cycle[-1] + 1) % self.plan.channels
+        return np.concatenate([lead, np.resize(cycle, hops)])[:hops]
 
     def test_payload(self, header: Header) -> bytes:
         return self._keyed(header.length, "test", header.sequence, header.nonce)
@@ -99,17 +140,33 @@ class BurstFormat:
         count = self.symbol_count(header.length) - LEAD_SYMBOLS
         return self._keyed_bits(count, "body", header.sequence, header.nonce)
 
-    def modulate(self, label: int, header: Header, payload: bytes) -> Samples:
-        """One burst of unit power."""
+    def symbols(self, header: Header, payload: bytes) -> NDArray[np.float32]:
+        """[symbol_count] levels of +-1: all that a burst says."""
         body = self._body_whitening(header)
         content = to_bits(payload + struct.pack(">I", zlib.crc32(payload)))
         body[: len(content)] ^= content
         bits = np.concatenate([np.tile(to_bits(header.pack()), 2) ^ self._header_whitening(), body])
-        plan = self.plan
-        frequencies = plan.centres(label)[self.channels(label, header)] / plan.sample_rate
-        samples = coherent_hops(frequencies, plan.hop_samples(label))
-        samples *= shape(np.concatenate([self.preamble(), to_levels(bits)]), plan.symbol_samples)
+        return np.concatenate([self.preamble(), to_levels(bits)])
+
+    def modulate(
+        self, label: int, header: Header, payload: bytes, sample_rate: float | None = None, origin: float = 0.0
+    ) -> Samples:
+        """One burst of unit power, at the plan's rate or at another whole multiple of its symbol rate.
+
+        origin: Hz from the samples' centre to the plan's 0 Hz.
+        """
+        plan, rate = self.plan, sample_rate or self.plan.sample_rate
+        symbol_samples = round(rate / plan.symbol_rate)
+        require(math.isclose(symbol_samples * plan.symbol_rate, rate), "a symbol must last whole samples")
+        frequencies = (plan.centres(label)[self.channels(label, header)] + origin) / rate
+        samples = coherent_hops(frequencies, plan.hop_symbols(label) * symbol_samples)
+        samples *= shape(self.symbols(header, payload), symbol_samples)
         return samples
+
+    def draw(self, rng: np.random.Generator, payload_bytes: int, pattern: int | None = None) -> tuple[Header, bytes]:
+        """A random header and payload for `modulate` or `symbols`, on a pattern or with fresh hops."""
+        header = Header(int(rng.integers(SEQUENCES)), int(rng.integers(NONCES)), payload_bytes, bool(rng.integers(2)))
+        return header.with_pattern(pattern), rng.bytes(payload_bytes)
 
     def read_header(self, levels: NDArray[np.float32]) -> Header | None:
         """From a burst's soft symbols, [LEAD_SYMBOLS or more]."""

@@ -2,20 +2,24 @@
 
 import cmath
 import math
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from gr_fhadv.errors import require
-from gr_fhadv.waveform.modulation import Samples, tone
+from gr_fhadv.waveform import impairments
+from gr_fhadv.waveform.impairments import BAND_REACH, CLOCK_REACH, CLOCK_STRETCH, PATH_REACH, Paths, Reals, cut
+from gr_fhadv.waveform.modulation import Samples, rotations, tone
 from gr_fhadv.waveform.stream import SampleBuffer, join
 
-_REACH = 8  # interpolator taps on each side
-_STRETCH = 256  # samples over which a drifting delay counts as constant
-BLOCK = 1 << 16
+BLOCK = 1 << 16  # samples that a stream's channel works on at once; each block has its own seed for noise
+_HOLD = 16  # samples over which phase noise and the noise level count as constant
 
 
 def unit_noise(count: int, *seed: int) -> Tensor:
@@ -25,24 +29,26 @@ def unit_noise(count: int, *seed: int) -> Tensor:
     return torch.view_as_complex(pairs)
 
 
-def _cut(iq: Tensor, first: int, count: int) -> Tensor:
-    """iq[..., first : first + count], with zeros where that reaches outside."""
-    before = min(max(-first, 0), count)
-    inside = iq[..., max(first, 0) : max(first + count, 0)]
-    after = count - before - inside.shape[-1]
-    return functional.pad(inside, (before, after)) if before or after else inside
-
-
 @dataclass(frozen=True)
 class Channel:
-    """Impairments, in the order in which they act. The defaults change nothing.
+    """Impairments between a transmitter and a receiver. The defaults change nothing; `draw_room` gives a preset.
 
+    Levels are relative to `signal_power`, and frequencies to the centre of the samples. In the order of action:
+
+    saturation_db: where a Rapp amplifier of smoothness 2 saturates.
     echoes: (delay in whole samples, complex gain) of each path besides the direct one.
+    paths: (delay in seconds, complex gain) of every path, the first included.
     delay: samples, fractions allowed. clock_ppm: how much faster the sender's clock runs.
-    offset_hz, phase: carrier error in Hz and radians.
-    snr_db: `signal_power` over the noise power in the whole sample rate; infinity adds none.
-    dc: a constant, relative to the signal's RMS. image: IQ imbalance, as the gain of the mirrored signal.
-    gain_db: applied to signal and noise alike. bits: quantise I and Q to +-1 full scale; 0 does not.
+    offset_hz, phase: carrier error in Hz and radians. linewidth_hz: Wiener phase noise.
+    tones: (frequency in Hz, complex amplitude) of steady carriers.
+    snr_db: `signal_power` over the noise power in the whole `sample_rate`; infinity adds none.
+    noise_burst_db: the power of further white noise, which fills `noise_burst_share` of the time in pieces
+        of `noise_burst_seconds`.
+    passband: the (lower, upper) edge of the receiver's filter, in Hz.
+    dc: a constant. image: IQ imbalance, as the gain of the mirrored signal.
+    gain_db: applied to signal and noise alike.
+    bits: quantise I and Q; 0 does not. Full scale is 1, or `headroom_db` above the signal.
+    seed: decides the phase noise, and when the noise bursts come.
     """
 
     echoes: tuple[tuple[int, complex], ...] = ()
@@ -57,67 +63,135 @@ class Channel:
     bits: int = 0
     signal_power: float = 1.0
     sample_rate: float = 12.8e6
+    saturation_db: float = math.inf
+    paths: Paths = ()
+    linewidth_hz: float = 0.0
+    tones: tuple[tuple[float, complex], ...] = ()
+    noise_burst_db: float = -math.inf
+    noise_burst_share: float = 0.3
+    noise_burst_seconds: float = 1e-3
+    passband: tuple[float, float] | None = None
+    headroom_db: float | None = None
+    seed: int = 0
 
     def __post_init__(self) -> None:
-        numbers = (self.offset_hz, self.phase, self.dc, self.image, *(gain for _, gain in self.echoes))
-        require(all(map(cmath.isfinite, numbers)), "the channel's settings must be finite numbers")
+        pairs = (*self.echoes, *self.paths, *self.tones)
+        require(all(np.shape(pair) == (2,) for pair in pairs), "echoes, paths and tones must be lists of pairs")
+        numbers = [self.offset_hz, self.phase, self.dc, self.image, self.signal_power, self.sample_rate]
+        require(np.isfinite(numbers).all() and np.isfinite(pairs).all(), "the channel's settings must be finite")
+        require(self.signal_power >= 0 and self.sample_rate > 0, "power and sample rate must be positive")
         require(self.snr_db >= -200, "the SNR must be -200 dB or more (inf for no noise)")
-        require(abs(self.gain_db) <= 200, "the gain must lie within 200 dB of 0")
+        require(self.saturation_db >= -200, "saturation_db must be -200 or more (inf for a linear amplifier)")
+        require(self.noise_burst_db <= 200, "noise_burst_db must be 200 or less (-inf for none)")
+        require(max(abs(self.gain_db), abs(self.headroom_db or 0)) <= 200, "the gain must lie within 200 dB of 0")
         require(abs(self.clock_ppm) <= 1000, "the clock error must lie within 1000 ppm")
         delays = (self.delay, *(delay for delay, _ in self.echoes))
         require(all(0 <= delay <= 1 << 24 for delay in delays), "delays must be 0 to 16 million samples")
+        require(all(delay % 1 == 0 for delay, _ in self.echoes), "echoes take whole samples; paths take any delay")
+        require(all(0 <= delay <= 1e-3 for delay, _ in self.paths), "the delays of paths must be 0 to 0.001 seconds")
+        require(0 <= self.linewidth_hz <= 1000, "the linewidth must be 0 to 1000 Hz")
+        require(0 <= self.noise_burst_share <= 1, "noise_burst_share must be 0 to 1")
+        require(self.noise_burst_seconds >= 1e-6, "noise bursts must last a microsecond or more")
+        edges = (-self.sample_rate / 2, *(self.passband or ()), self.sample_rate / 2)
+        require(list(edges) == sorted(edges), "the passband must rise and lie within half the sample rate of 0 Hz")
+        require(all(abs(hz) <= edges[-1] for hz, _ in self.tones), "tones must lie within half the sample rate")
         require(self.bits == 0 or 2 <= self.bits <= 24, "bits must be 0 (no quantisation) or 2 to 24")
-        require(self.signal_power >= 0 and self.sample_rate > 0, "power and sample rate must be positive")
+        require(self.seed >= 0, "the seed must not be negative")
 
-    def _read_position(self, sample: float) -> float:
+    @property
+    def noisy(self) -> bool:
+        return self.snr_db < math.inf or self.noise_burst_db > -math.inf
+
+    @property
+    def longest_echo(self) -> int:
+        return int(max((delay for delay, _ in self.echoes), default=0))
+
+    def _read_position(self, sample: Any) -> Any:
         return sample * (1 + self.clock_ppm * 1e-6) - self.delay
 
     def input_range(self, start: int, count: int) -> tuple[int, int]:
         """The input samples that output samples start .. start + count depend on."""
-        reach = _REACH + _STRETCH if self.clock_ppm or self.delay % 1 else 0
-        memory = max((delay for delay, _ in self.echoes), default=0)
+        reach = CLOCK_REACH + CLOCK_STRETCH if self.clock_ppm or self.delay % 1 else 0
+        reach += PATH_REACH * bool(self.paths) + BAND_REACH * bool(self.passband)
+        memory = self.longest_echo + math.ceil(max((delay for delay, _ in self.paths), default=0) * self.sample_rate)
         first, last = (math.floor(self._read_position(sample)) for sample in (start, start + count))
         return first - reach - memory, last + reach
 
-    def _retime(self, iq: Tensor, iq_start: int, start: int, count: int) -> Tensor:
+    def amplify(self, iq: Tensor) -> Tensor:
+        """The amplifier alone, on complex samples of any shape."""
+        if self.saturation_db == math.inf or not self.signal_power:
+            return iq
+        return impairments.compressed(iq, self.signal_power * 10 ** (self.saturation_db / 10))
+
+    def response(self, frequencies_hz: NDArray[Any]) -> NDArray[np.complex128]:
+        """The complex gain of echoes and paths together, at transmitted frequencies of any shape."""
+        echoes = ((0, 1), *((delay / self.sample_rate, gain) for delay, gain in self.echoes))
+        total = np.ones(np.shape(frequencies_hz), np.complex128)
+        for paths in filter(None, (echoes, self.paths)):
+            delays, gains = zip(*paths, strict=True)
+            total *= np.exp(-2j * np.pi * np.multiply.outer(frequencies_hz, delays)) @ np.array(gains)
+        return total
+
+    def _propagate(self, iq: Tensor, iq_start: int, start: int, count: int) -> Tensor:
+        """The amplifier, multipath, delay and clock error."""
+        iq, length = self.amplify(iq), iq.shape[-1] + self.longest_echo
+        out = cut(iq, 0, length)
+        for delay, gain in self.echoes:
+            out = torch.add(out, cut(iq, -int(delay), length), alpha=gain)
+        if self.paths:
+            taps = impairments.path_taps(self.paths, self.sample_rate)
+            out = impairments.filtered(out, taps, -PATH_REACH, length + len(taps) - 1, PATH_REACH)
+            iq_start -= PATH_REACH
         if not self.clock_ppm and not self.delay % 1:
-            return _cut(iq, start - int(self.delay) - iq_start, count)
-        middle = (_STRETCH - 1) / 2
-        starts = range(start, start + count, _STRETCH)
-        positions = np.array([self._read_position(first + middle) - middle for first in starts]) - iq_start
-        whole = np.floor(positions).astype(np.int64)
-        distance = np.arange(1 - _REACH, _REACH + 1) - (positions - whole)[:, None]
-        taps = torch.from_numpy(np.sinc(distance) * np.cos(np.pi * distance / (2 * _REACH)) ** 2)
-        taps = taps.to(iq.device, torch.float32)[:, :, None, None]
-        width = _STRETCH + 2 * _REACH
-        source = _cut(iq, int(whole[0]) + 1 - _REACH, int(whole[-1] - whole[0]) + width)
-        rows = torch.view_as_real(source.unfold(-1, width, 1)[..., torch.from_numpy(whole - whole[0]), :])
-        total = rows[..., :_STRETCH, :] * taps[:, 0]
-        for tap in range(1, 2 * _REACH):
-            total.addcmul_(rows[..., tap : tap + _STRETCH, :], taps[:, tap])
-        return torch.view_as_complex(total).flatten(-2)[..., :count]
+            return cut(out, start - int(self.delay) - iq_start, count)
+        middle = (CLOCK_STRETCH - 1) / 2
+        positions = self._read_position(np.arange(start, start + count, CLOCK_STRETCH) + middle) - middle
+        return impairments.interpolated(out, positions - iq_start)[..., :count]
+
+    def _held_seconds(self, start: int, count: int) -> tuple[Reals, slice]:
+        """The times of the runs of _HOLD samples that cover these, and where these lie in the runs."""
+        skipped = start % _HOLD
+        return np.arange(start - skipped, start + count, _HOLD) / self.sample_rate, slice(skipped, skipped + count)
+
+    def _carrier(self, start: int, count: int) -> Samples:
+        carrier = tone(self.offset_hz / self.sample_rate, start, count)
+        carrier *= np.complex64(cmath.exp(1j * self.phase))
+        if self.linewidth_hz:
+            seconds, own = self._held_seconds(start, count)
+            carrier *= rotations(impairments.phase_noise(seconds, self.linewidth_hz, self.seed)).repeat(_HOLD)[own]
+        return carrier
+
+    def _add_noise(self, iq: Tensor, noise: Tensor, start: int) -> Tensor:
+        level = math.sqrt(self.signal_power) * 10 ** (-self.snr_db / 20)
+        if self.noise_burst_db == -math.inf:
+            return torch.add(iq, noise, alpha=level)
+        seconds, own = self._held_seconds(start, iq.shape[-1])
+        busy = impairments.busy(seconds / self.noise_burst_seconds, self.noise_burst_share, self.seed)
+        levels = np.sqrt(level**2 + busy * self.signal_power * 10 ** (self.noise_burst_db / 10))
+        return torch.addcmul(iq, noise, torch.from_numpy(levels.astype(np.complex64).repeat(_HOLD)[own]).to(iq.device))
 
     def __call__(
         self, iq: Tensor, noise: Tensor | None = None, *, start: int = 0, count: int = 0, iq_start: int = 0
     ) -> Tensor:
         """complex64 [..., n] to [..., count or n]; the input counts as silent outside itself.
 
-        `noise` is unit noise of the output's shape; without it, torch's global generator draws some.
-        In a stream, `iq` begins at sample `iq_start` and the output at sample `start`.
+        `noise` is unit noise of the output's shape, or longer by as much at both ends; without it, torch's
+        global generator draws some. In a stream, `iq` begins at sample `iq_start` and the output at `start`.
         """
-        count = count or iq.shape[-1]
-        out = iq
-        for delay, gain in self.echoes:
-            out = torch.add(out, _cut(iq, -delay, iq.shape[-1]), alpha=gain)
-        out = self._retime(out, iq_start, start, count)
-        if self.offset_hz or self.phase:
-            carrier = tone(self.offset_hz / self.sample_rate, start, count)
-            carrier *= np.complex64(cmath.exp(1j * self.phase))
-            out = out * torch.from_numpy(carrier).to(out.device)
-        rms = math.sqrt(self.signal_power)
-        if self.snr_db < math.inf:
-            noise = torch.randn_like(out) if noise is None else noise
-            out = torch.add(out, noise, alpha=rms * 10 ** (-self.snr_db / 20))
+        margin = BAND_REACH if self.passband else 0
+        start, count = start - margin, (count or iq.shape[-1]) + 2 * margin
+        out, rms = self._propagate(iq, iq_start, start, count), math.sqrt(self.signal_power)
+        if self.offset_hz or self.phase or self.linewidth_hz:
+            out = out * torch.from_numpy(self._carrier(start, count)).to(out.device)
+        for hz, amplitude in self.tones:
+            steady = torch.from_numpy(tone(hz / self.sample_rate, start, count)).to(out.device)
+            out = torch.add(out, steady, alpha=amplitude * rms)
+        if self.noisy:
+            noise = torch.randn_like(out) if noise is None else cut(noise, (noise.shape[-1] - count) // 2, count)
+            out = self._add_noise(out, noise, start)
+        if self.passband:
+            taps = impairments.band_taps(*(edge / self.sample_rate for edge in self.passband))
+            out = impairments.filtered(out, taps, margin, count - 2 * margin, BAND_REACH)
         if self.dc:
             out = out + self.dc * rms
         if self.image:
@@ -125,40 +199,84 @@ class Channel:
         if self.gain_db:
             out = out * 10 ** (self.gain_db / 20)
         if self.bits:
-            levels = 2 ** (self.bits - 1)
-            parts = torch.view_as_real(out).clamp(-1, 1 - 1 / levels)
-            # Rounding has no slope, so gradients pass straight through it.
-            out = torch.view_as_complex(parts + ((parts * levels).round() / levels - parts).detach())
+            fitted = 0 if self.headroom_db is None else rms * 10 ** ((self.gain_db + self.headroom_db) / 20)
+            out = impairments.quantised(out, self.bits, fitted or 1.0)
         return out
 
 
 class ChannelStream:
-    """A channel on an endless stream: as many samples out as in, the same however they are chunked."""
+    """A channel on an endless stream, the same however it is chunked. `seed` decides the noise.
+
+    As many samples come out as go in, and at the end those that a delay, echo or slow clock still holds.
+    """
 
     def __init__(self, channel: Channel, seed: int = 0) -> None:
         require(seed >= 0, "the seed must not be negative")
         self.channel = channel
-        self._seed = seed
         self._input = SampleBuffer()
+        self._noise_block = lru_cache(3)(lambda number: unit_noise(BLOCK, seed, number).numpy())
         self._position = 0
+        self._changes: deque[tuple[int, int, dict[str, Any]]] = deque()  # output position, epoch, settings
+        self._epoch = 0  # the sample from which the clock in force has drifted
+        self._last_clock = (0, channel.clock_ppm)  # epoch and error, once all changes have been made
+
+    def arrival(self, position: int) -> float:
+        """Where an input sample, at or after the last change, comes out."""
+        epoch, clock_ppm = self._last_clock
+        return epoch + (position - epoch + self.channel.delay) / (1 + clock_ppm * 1e-6)
+
+    def change(self, position: int, **settings: Any) -> None:
+        """Change settings, other than `delay`, from an input sample on. A new `clock_ppm` starts in step there."""
+        if "clock_ppm" in settings:
+            self._last_clock = position, settings["clock_ppm"]
+        self._changes.append((round(self.arrival(position)), self._last_clock[0], settings))
 
     def process(self, samples: Samples) -> Samples:
         self._input.append(samples)
-        blocks = []
-        while max(self.channel.input_range(self._position, BLOCK)[1], self._position + BLOCK) <= (self._input.stop):
-            blocks.append(self._next_block(BLOCK))
-        return join(blocks)
+        parts = []
+        while True:
+            self._make_due_changes()
+            count = self._part_length()
+            if max(self._input_range(count)[1], self._position + count) > self._input.stop:
+                return join(parts)
+            parts.append(self._next_part(count))
 
     def flush(self) -> Samples:
-        starts = range(self._position, self._input.stop, BLOCK)
-        return join([self._next_block(min(BLOCK, self._input.stop - start)) for start in starts])
+        sent, parts = self._input.stop, []
+        stop = max(math.ceil(self.arrival(sent + self.channel.longest_echo)), sent) if sent else 0
+        while self._position < stop:
+            self._make_due_changes()
+            parts.append(self._next_part(min(self._part_length(), stop - self._position)))
+        return join(parts)
 
-    def _next_block(self, count: int) -> Samples:
-        channel, start = self.channel, self._position
-        first, last = channel.input_range(start, count)
-        noise = unit_noise(BLOCK, self._seed, start // BLOCK)[:count] if channel.snr_db < math.inf else None
+    def _make_due_changes(self) -> None:
+        while self._changes and self._changes[0][0] <= self._position:
+            _, self._epoch, settings = self._changes.popleft()
+            self.channel = replace(self.channel, **settings)
+
+    def _part_length(self) -> int:
+        """Up to the end of the block, or to the next change."""
+        to_change = self._changes[0][0] - self._position if self._changes else BLOCK
+        return min(BLOCK - self._position % BLOCK, to_change)
+
+    def _input_range(self, count: int) -> tuple[int, int]:
+        first, last = self.channel.input_range(self._position - self._epoch, count)
+        return first + self._epoch, last + self._epoch
+
+    def _noise_for(self, start: int, stop: int) -> Tensor:
+        numbers = range(start // BLOCK, (stop - 1) // BLOCK + 1)
+        blocks = [self._noise_block(number % (1 << 32)) for number in numbers]
+        pieces = zip(numbers, blocks, strict=True)
+        return torch.from_numpy(join([block[max(start - n * BLOCK, 0) : stop - n * BLOCK] for n, block in pieces]))
+
+    def _next_part(self, count: int) -> Samples:
+        channel, start, epoch = self.channel, self._position, self._epoch
+        first, last = self._input_range(count)
+        margin = BAND_REACH if channel.passband else 0
+        noise = self._noise_for(start - margin, start + count + margin) if channel.noisy else None
         iq = torch.from_numpy(self._input.read(first, last))
-        out: Samples = channel(iq, noise, start=start, count=count, iq_start=first).numpy()
+        out: Samples = channel(iq, noise, start=start - epoch, count=count, iq_start=first - epoch).numpy()
         self._position += count
-        self._input.drop_before(channel.input_range(self._position, 1)[0])
+        # A clock that starts in step again reads from where one without error would.
+        self._input.drop_before(min(self._input_range(1)[0], self._position - math.ceil(channel.delay)) - BLOCK)
         return out

@@ -23,6 +23,7 @@ class Packet:
     """A burst whose header was read. `bit_errors` is None unless it carried the test pattern.
 
     power: of the burst as received. offset_hz: carrier error at the middle of its band.
+    pattern: the number of its recurring hop pattern; None for fresh hops.
     """
 
     sample_start: int
@@ -35,6 +36,7 @@ class Packet:
     bit_errors: int | None
     offset_hz: float
     power: float
+    pattern: int | None = None
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"payload": self.payload.hex()}
@@ -143,6 +145,7 @@ class Receiver:
             int(errors.sum()) if header.test else None,
             demodulator.offset_hz,
             amplitude**2,
+            header.pattern,
         )
 
 

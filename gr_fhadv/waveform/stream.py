@@ -67,6 +67,7 @@ class Burst:
     label: the true class. power: the clean signal's mean power, if known.
     sequence, nonce: the header fields that identify a burst of ours.
     condition: how a transmitter that interleaves experiments treated it.
+    pattern: which of the transmitter's recurring hop patterns it follows; None for fresh hops.
     """
 
     start: int
@@ -76,6 +77,7 @@ class Burst:
     sequence: int | None = None
     nonce: int | None = None
     condition: str | None = None
+    pattern: int | None = None
 
     @property
     def stop(self) -> int:

@@ -1,14 +1,14 @@
 """A seeded stream of bursts: the same samples however it is read."""
 
 import math
-from collections import deque
+from collections import Counter, deque
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gr_fhadv.errors import require
-from gr_fhadv.waveform.burst import DEFAULT_KEY, MAX_PAYLOAD, NONCES, SEQUENCES, BurstFormat, Header
+from gr_fhadv.waveform.burst import DEFAULT_KEY, MAX_PATTERNS, MAX_PAYLOAD, NONCES, SEQUENCES, BurstFormat, Header
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst, join
@@ -30,6 +30,8 @@ class Transmitter:
     payload: bytes sent over and over, in bursts of at most `payload_bytes`. With None, bursts carry what
     `send` has queued or else a test pattern from which any receiver with the key can count bit errors.
     gap: seconds of silence after each burst. amplitude: RMS. limit: samples after which the stream ends.
+    patterns: each class cycles through this many hop patterns, which follow from the key, beginning with
+    number `seed % patterns`. With 0 or None every burst has fresh hops.
     """
 
     def __init__(
@@ -44,7 +46,10 @@ class Transmitter:
         gap: float = 0.0,
         amplitude: float = 1.0,
         limit: int | None = None,
+        patterns: int | None = None,
     ) -> None:
+        self.patterns = patterns or 0
+        require(self.patterns in range(MAX_PATTERNS + 1), f"patterns must be 0 (fresh hops) to {MAX_PATTERNS}")
         require(1 <= payload_bytes <= MAX_PAYLOAD, f"a burst carries 1 to {MAX_PAYLOAD} payload bytes")
         require(0 <= gap < math.inf, "the gap must be 0 seconds or more")
         require(0 < amplitude < math.inf, "the amplitude must be above 0")
@@ -59,6 +64,7 @@ class Transmitter:
         self._gap = round(gap * self.plan.sample_rate)
         self._queue: deque[bytes] = deque()
         self._made = 0
+        self._made_of_class: Counter[int] = Counter()
         self._rest: Samples = np.zeros(0, np.complex64)
         self._silence = 0
 
@@ -95,13 +101,16 @@ class Transmitter:
         nonce = int(np.random.SeedSequence((self._seed, self._made)).generate_state(1)[0]) % NONCES
         own = self._queue.popleft() if self._queue else None
         header = Header(self._made % SEQUENCES, nonce, len(own) if own else self._payload_bytes, not own)
+        pattern = int((self._seed + self._made_of_class[label]) % self.patterns) if self.patterns else None
+        header = header.with_pattern(pattern)
         self._rest = self.format.modulate(label, header, own or self.format.test_payload(header))
         if self._amplitude != 1:
             self._rest *= np.float32(self._amplitude)
         self._silence = self._gap
         self._made += 1
+        self._made_of_class[label] += 1
         count = len(self._rest) if self.limit is None else min(len(self._rest), self.limit - self.position)
-        burst = Burst(self.position, count, label, self._amplitude**2, header.sequence, nonce)
+        burst = Burst(self.position, count, label, self._amplitude**2, header.sequence, header.nonce, pattern=pattern)
         return Sent(burst, self.format.channels(label, header))
 
     def read_some(self, most: int) -> tuple[Samples, Sent | None]:

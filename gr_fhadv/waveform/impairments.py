@@ -1,0 +1,114 @@
+"""The signal processing behind `Channel`: filters, a drifting clock, and random processes that follow from a seed."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+Reals = NDArray[np.float64]
+Paths = tuple[tuple[float, complex], ...]
+CLOCK_REACH = 8  # interpolator taps on each side
+CLOCK_STRETCH = 256  # samples over which a drifting delay counts as constant: a quarter sample at 1000 ppm
+PATH_REACH = 16  # taps on each side of a path, which keep its response flat over 90% of the sample rate
+BAND_REACH = 64  # taps on each side of the receiver's filter, whose edges are then 3% of the sample rate wide
+_KNOT_SECONDS = 20e-6  # phase noise is drawn this often, a fifth of the paper's symbol, and interpolated
+_PAGE = 8192  # random values drawn at once; a page follows from its number, so a stream can be entered anywhere
+
+
+def cut(iq: Tensor, first: int, count: int) -> Tensor:
+    """iq[..., first : first + count], with zeros where that reaches outside."""
+    before = min(max(-first, 0), count)
+    inside = iq[..., max(first, 0) : max(first + count, 0)]
+    after = count - before - inside.shape[-1]
+    return functional.pad(inside, (before, after)) if before or after else inside
+
+
+def compressed(iq: Tensor, saturation_power: float) -> Tensor:
+    """Rapp's amplifier with smoothness 2: iq / (1 + (power / saturation_power)^2)^(1/4)."""
+    drive = (iq.real.square() + iq.imag.square()) / saturation_power
+    return iq * (1 + drive.square()).sqrt().rsqrt()
+
+
+def _windowed_sinc(distance: Reals, reach: int, width: float = 1.0) -> Reals:
+    """A Hann-windowed low-pass response, `width` of the sample rate wide, at these distances in samples."""
+    window = np.cos(np.pi * distance / (2 * reach)) ** 2
+    return np.where(np.abs(distance) <= reach, width * np.sinc(width * distance) * window, 0)
+
+
+def path_taps(paths: Paths, rate: float) -> NDArray[np.complex128]:
+    """The impulse response of (seconds, gain) paths, from PATH_REACH samples before time 0."""
+    delays, gains = (np.array(column) for column in zip(*paths, strict=True))
+    times = np.arange(-PATH_REACH, math.ceil(delays.max() * rate) + PATH_REACH + 1)
+    return np.asarray(_windowed_sinc(times[:, None] - delays * rate, PATH_REACH) @ gains, np.complex128)
+
+
+def band_taps(lower: float, upper: float) -> NDArray[np.complex128]:
+    """A filter for the band between two edges in cycles a sample, from BAND_REACH samples before time 0."""
+    times = np.arange(-BAND_REACH, BAND_REACH + 1.0)
+    return np.asarray(_windowed_sinc(times, BAND_REACH, upper - lower) * np.exp(1j * np.pi * (lower + upper) * times))
+
+
+def filtered(iq: Tensor, taps: NDArray[Any], first: int, count: int, reach: int) -> Tensor:
+    """Samples first .. first + count of [..., n] convolved, by overlap-save, with taps that start `reach` early."""
+    memory = len(taps) - 1
+    size = 1 << (8 * memory).bit_length()
+    step = size - memory
+    segments = cut(iq, first + reach - memory, math.ceil(count / step) * step + memory).unfold(-1, size, step)
+    response = torch.from_numpy(np.fft.fft(taps, size)).to(iq.device, iq.dtype)
+    convolved: Tensor = torch.fft.ifft(torch.fft.fft(segments) * response)
+    return convolved[..., memory:].flatten(-2)[..., :count]
+
+
+def interpolated(iq: Tensor, positions: Reals) -> Tensor:
+    """[..., len(positions) * CLOCK_STRETCH]: a stretch of [..., n] from each of these fractional positions."""
+    whole = np.floor(positions).astype(np.int64)
+    distance = np.arange(1 - CLOCK_REACH, CLOCK_REACH + 1) - (positions - whole)[:, None]
+    taps = torch.from_numpy(_windowed_sinc(distance, CLOCK_REACH)).to(iq.device, torch.float32)[:, :, None, None]
+    width = CLOCK_STRETCH + 2 * CLOCK_REACH
+    source = cut(iq, int(whole[0]) + 1 - CLOCK_REACH, int(whole[-1] - whole[0]) + width)
+    rows = torch.view_as_real(source[..., torch.from_numpy((whole - whole[0])[:, None] + np.arange(width))])
+    total = rows[..., :CLOCK_STRETCH, :] * taps[:, 0]
+    for tap in range(1, 2 * CLOCK_REACH):
+        total.addcmul_(rows[..., tap : tap + CLOCK_STRETCH, :], taps[:, tap])
+    return torch.view_as_complex(total).flatten(-2)
+
+
+def quantised(iq: Tensor, bits: int, full_scale: float) -> Tensor:
+    """Rounding has no slope, so gradients pass straight through it."""
+    step = full_scale / 2 ** (bits - 1)
+    parts = torch.view_as_real(iq).clamp(-full_scale, full_scale - step)
+    return torch.view_as_complex(parts + ((parts / step).round() * step - parts).detach())
+
+
+def _paged(page: Callable[[int], Reals], first: int, stop: int) -> Reals:
+    numbers = range(first // _PAGE, (stop - 1) // _PAGE + 1)
+    return np.concatenate([page(number % (1 << 32)) for number in numbers])[first % _PAGE :][: stop - first]
+
+
+@lru_cache(maxsize=4)
+def _walk_page(seed: int, linewidth_hz: float, number: int) -> Reals:
+    """A Wiener process in cycles, tilted by at most 3 Hz to end on a whole turn, where the next page starts."""
+    spread = math.sqrt(linewidth_hz * _KNOT_SECONDS / (2 * math.pi))
+    walk = np.random.default_rng((seed, 0, number)).normal(0, spread, _PAGE).cumsum()
+    return np.asarray(walk - np.linspace(0, walk[-1] - round(walk[-1]), _PAGE))
+
+
+def phase_noise(seconds: Reals, linewidth_hz: float, seed: int) -> Reals:
+    """Cycles at these rising times. The phase's variance grows by 2 pi `linewidth_hz` rad^2 a second."""
+    knots = seconds / _KNOT_SECONDS
+    first, stop = math.floor(knots[0]), math.floor(knots[-1]) + 2
+    walk = _paged(partial(_walk_page, seed, linewidth_hz), first, stop)
+    return np.interp(knots, np.arange(first, stop), np.unwrap(walk, period=1))
+
+
+def busy(slots: Reals, share: float, seed: int) -> NDArray[np.bool_]:
+    """Whether another emitter is on at these rising times, counted in slots; it takes each with this probability."""
+    numbers = np.floor(slots + np.random.default_rng((seed, 1)).random()).astype(np.int64)
+    draws = _paged(lambda page: np.random.default_rng((seed, 2, page)).random(_PAGE), numbers[0], numbers[-1] + 1)
+    return np.asarray(draws[numbers - numbers[0]] < share)
