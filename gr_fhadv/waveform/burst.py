@@ -128,7 +128,7 @@ class BurstFormat:
         lead, cycle = np.split(walk, [self.lead_hops(label)])
         while cycle[-1] in (cycle[-2], cycle[0]):  # a hop must change channel where the cycle wraps, too
             cycle[-1] = (cycle[-1] + 1) % self.plan.channels
-        return np.concatenate([lead, np.resize(cycle, hops)])[:hops]
+        return np.asarray(np.concatenate([lead, np.resize(cycle, hops)])[:hops])
 
     def test_payload(self, header: Header) -> bytes:
         return self._keyed(header.length, "test", header.sequence, header.nonce)

@@ -233,7 +233,7 @@ class ChannelStream:
 
     def process(self, samples: Samples) -> Samples:
         self._input.append(samples)
-        parts = []
+        parts: list[Samples] = []
         while True:
             self._make_due_changes()
             count = self._part_length()

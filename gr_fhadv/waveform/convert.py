@@ -94,13 +94,18 @@ class Converter:
         return samples
 
 
-def centring_origin(plan: HopPlan) -> float:
-    """The origin that puts the plan's bands in the middle of a capture."""
-    return -sum(plan.span) / 2
+def centring_origin(plan: HopPlan, label: int | None = None) -> float:
+    """The origin that puts the plan's bands, or one class's band, in the middle of a capture."""
+    return -sum(plan.span if label is None else plan.classes[plan.check_class(label)].band) / 2
+
+
+def _holds(band: tuple[float, float], rate: float, origin: float) -> bool:
+    require(math.isfinite(origin), "the origin must be a finite number of Hz")
+    return -rate / 2 <= band[0] + origin and band[1] + origin <= rate / 2
 
 
 def check_bands_fit(plan: HopPlan | None, rate: float, origin: float, subject: str) -> None:
-    """`origin`: Hz from the centre of a stream at `rate` to the plan's 0 Hz."""
+    """Refuse a stream that does not hold every band. `origin`: Hz from its centre to the plan's 0 Hz."""
     require(math.isfinite(origin), "the origin must be a finite number of Hz")
     if plan is None:
         return
@@ -108,7 +113,30 @@ def check_bands_fit(plan: HopPlan | None, rate: float, origin: float, subject: s
     bands = f"the hop plan's bands ({lower / 1e6:g} to {upper / 1e6:g} MHz)"
     require(upper - lower <= rate, f"{subject}: {rate / 1e6:g} MS/s is too slow to hold {bands}")
     require(
-        -rate / 2 <= lower + origin and upper + origin <= rate / 2,
+        _holds(plan.span, rate, origin),
         f"{subject}: {bands} do not fit in {rate / 1e6:g} MS/s with their 0 Hz at {origin:g} Hz from the centre; "
         f"say where it lies with --origin HZ (--origin {centring_origin(plan):g} if they are centred)",
     )
+
+
+def classes_held(plan: HopPlan, rate: float, origin: float, subject: str) -> tuple[int, ...]:
+    """The classes whose whole band lies in a stream; a stream that holds none is refused.
+
+    rate: the stream's, in samples a second. origin: Hz from its centre to the plan's 0 Hz. subject: its name.
+    """
+    lower, upper = plan.span
+    if not origin and upper - lower <= rate:
+        # 0 is also what a capture that does not state its origin gets. If this one is in fact centred on the
+        # bands, reading half of it would mistake one band for the other.
+        check_bands_fit(plan, rate, origin, subject)
+    held = tuple(label for label, kind in enumerate(plan.classes) if _holds(kind.band, rate, origin))
+    bands = sorted({kind.band for kind in plan.classes if kind.band[1] - kind.band[0] <= rate})
+    require(bands, f"{subject}: {rate / 1e6:g} MS/s is too slow to hold any of the hop plan's bands")
+    centred = [plan.span] if upper - lower <= rate else bands[:4]
+    hints = (f"--origin {-(low + top) / 2:g} if {low / 1e6:g} to {top / 1e6:g} MHz is centred" for low, top in centred)
+    require(
+        held,
+        f"{subject}: the hop plan's bands do not fit in {rate / 1e6:g} MS/s with their 0 Hz at {origin:g} Hz from the "
+        f"centre; say where it lies with --origin HZ ({', '.join(hints)})",
+    )
+    return held
