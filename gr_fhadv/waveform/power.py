@@ -1,0 +1,48 @@
+"""Checking a stored or tagged signal power against the samples, since a gain changes them and not the number."""
+
+import math
+
+import numpy as np
+from scipy import fft
+
+from gr_fhadv.waveform.modulation import Samples
+
+POWER_SPAN = 1 << 16  # samples that a check uses: 51 symbols of the paper's plan, whose mean power is steady to 5%
+FEWEST_SAMPLES = 1 << 13  # with fewer, BPSK's own envelope would look like a gain
+_TOLERANCE = 10**0.1  # 1 dB, which leaves room for a perturbation at a PSR of -10 dB
+_FLOOR_ERROR = 0.06  # share of the noise power by which its estimate can be off, mostly at a filter's edges
+_LIFT = 5  # more such error for each share of cells filled; covers a plan of four channels at any SNR
+_BINS, _BANDS = 256, 16
+_WINDOW = np.hanning(_BINS).astype(np.float32)
+
+
+def _measured(samples: Samples) -> tuple[float, float, float]:
+    """The total power without DC, that of the narrow or hopping signal in it, and how far off the latter can be.
+
+    The noise is the median of the spectrogram in each sixteenth of the band, so it need not be white.
+    """
+    frames = samples[: len(samples) // _BINS * _BINS].reshape(-1, _BINS)
+    frames = frames - frames.mean()
+    cells = np.abs(fft.fft(frames * _WINDOW).T.reshape(_BANDS, -1)).astype(np.float64) ** 2 / (_WINDOW @ _WINDOW)
+    middle = cells.shape[1] // 2
+    floor = np.partition(cells, middle)[:, middle] / math.log(2)  # an exponential's median is ln 2 times its mean
+    # A signal that fills many cells lifts the median. Noise alone passes 3 times its mean in e^-3 of them.
+    filled = max(float(np.mean(cells > 3 * floor[:, None])) - math.exp(-3), 0)
+    total, noise = float(np.mean(np.abs(frames) ** 2, dtype=np.float64)), float(floor.mean())
+    return total, total - noise, (_FLOOR_ERROR + _LIFT * filled) * noise
+
+
+def checked_power(stated: float, samples: Samples) -> float:
+    """`stated` itself, unless the samples contradict it by over 1 dB; then the signal power that they show.
+
+    stated: the clean signal's mean power, with full scale 1.
+    samples: complex [n] from inside the burst, with or without noise. The first POWER_SPAN are used.
+        Fewer than FEWEST_SAMPLES, silence and values that are not finite contradict nothing.
+    """
+    samples = samples[:POWER_SPAN]
+    if len(samples) < FEWEST_SAMPLES or not np.isfinite(samples).all() or not samples.any():
+        return stated
+    total, signal, error = _measured(samples)
+    if signal <= _FLOOR_ERROR * total:  # buried in noise, or as wide as noise: only the total is known
+        return stated if stated <= total * _TOLERANCE else total
+    return stated if (signal - error) / _TOLERANCE <= stated <= (signal + error) * _TOLERANCE else signal
