@@ -4,9 +4,9 @@ CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 CONDA_ENV ?= $(CURDIR)/.venv-conda-base
 # Later builds of qwt use Qt 6, and crash beside GNU Radio's Qt 5.
 CONDA_PACKAGES := python=3.11 gnuradio-core gnuradio-zeromq gnuradio-grc gnuradio-qtgui gnuradio-soapy \
-	pytorch-cpu "qwt=6.3.0=*_0" "numpy>=2" scipy pyzmq pip
+	pytorch-cpu "qwt=6.3.0=*_0" "numpy>=2" scipy pyzmq pip cxx-compiler
 
-.PHONY: setup demo test lint pytest test-conda bench soak wheel recordings
+.PHONY: setup demo test lint pytest test-oldest test-conda bench soak wheel recordings
 
 setup: $(VENV)/.ready
 
@@ -25,7 +25,12 @@ lint: setup
 	$(BIN)/python -m mypy
 
 pytest: setup
+	@bash scripts/test-tools.sh
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal
+
+# The lowest release of each dependency that pyproject.toml admits. That torch is a download of several GB.
+test-oldest:
+	OLDEST=1 $(MAKE) pytest VENV=.venv-oldest
 
 test-conda:
 	@test -n "$(CONDA)" || { echo "test-conda needs micromamba, mamba or conda"; exit 1; }

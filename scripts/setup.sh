@@ -1,18 +1,15 @@
 #!/usr/bin/env bash
-# Builds a virtual environment that sees GNU Radio. Usage: [PYTHON=...] setup.sh VENV
+# Builds a virtual environment that sees GNU Radio. Usage: [PYTHON=...] [OLDEST=1] setup.sh VENV
+# OLDEST installs the lowest release of each dependency that pyproject.toml admits.
 set -euo pipefail
 venv=$1
+. "$(dirname "$0")/apt.sh"
 
-apt_install() {
-    if ! command -v apt-get >/dev/null; then
-        echo "setup: needs $*, and there is no apt-get; activate a conda environment with GNU Radio (see README.md)" >&2
-        exit 1
-    fi
-    local as_root=()
-    [ "$(id -u)" -eq 0 ] || as_root=(sudo)
-    echo "setup: installing Debian packages${as_root[*]:+ with sudo}: $*"
-    "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+require_recent() {
+    "$1" -c 'import sys; sys.exit(sys.version_info < (3, 11))' && return
+    echo "setup: gr-fhadv needs Python 3.11 or later, but GNU Radio here runs on $("$1" -V) ($1);" \
+        "use conda-forge's GNU Radio (see README.md)" >&2
+    exit 1
 }
 
 python=
@@ -25,16 +22,21 @@ for candidate in ${PYTHON:+"$PYTHON"} ${CONDA_PREFIX:+"$CONDA_PREFIX/bin/python"
     fi
 done
 if [ -z "$python" ]; then
+    [ ! -x /usr/bin/python3 ] || require_recent /usr/bin/python3
     apt_install gnuradio gir1.2-gtk-3.0 python3-venv  # Companion needs the GTK bindings
     python=/usr/bin/python3
 fi
+require_recent "$python"
 "$python" -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
 echo "setup: using GNU Radio $("$python" -c 'from gnuradio import gr; print(gr.version())') through $python"
 
 "$python" -m venv --system-site-packages "$venv"
 # GNU Radio imports only under the major version of NumPy that it was built with.
 numpy=$("$python" -s -c 'import numpy; print("numpy==" + numpy.__version__.split(".")[0] + ".*")')
-if "$python" -c 'import torch' 2>/dev/null; then
+if [ -n "${OLDEST:-}" ]; then
+    "$python" -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' |
+        sed 's/>=/==/' > "$venv/constraints.txt"
+elif "$python" -c 'import torch' 2>/dev/null; then
     grep -v '^torch' constraints.txt > "$venv/constraints.txt"  # keep the torch that is already there
 else
     cp constraints.txt "$venv/constraints.txt"
