@@ -18,6 +18,12 @@ from gr_fhadv.cli import options
 @click.option("--gap", type=options.NUMBER, default=0.0, help="Seconds of silence after each burst.")
 @click.option("--payload", type=click.File("rb"), help="A file to send, instead of the test pattern.")
 @click.option("--payload-bytes", type=int, default=32, help="Bytes in a burst, up to 255.")
+@click.option(
+    "--patterns",
+    type=click.IntRange(0, 256),
+    default=0,
+    help="Cycle each class through this many hop patterns; 0 gives every burst fresh hops.",
+)
 @click.option("--rate", type=options.NUMBER, help="Samples a second, if not the plan's.")
 @click.option(
     "--origin", type=options.NUMBER, default=0.0, metavar="HZ", help="Where the plan's 0 Hz lies from the centre."
@@ -37,6 +43,7 @@ def generate(
     gap: float,
     payload: BinaryIO | None,
     payload_bytes: int,
+    patterns: int,
     key: str,
     plan: Path | None,
     seed: int,
@@ -53,7 +60,14 @@ def generate(
     hop_plan, content = HopPlan.load(plan), payload.read() if payload else None
     label = ALL_CLASSES if signal_class == "all" else parse_class(signal_class, hop_plan)
     transmitter = Transmitter(
-        label, plan=hop_plan, key=key, seed=seed, payload=content, payload_bytes=payload_bytes, gap=gap
+        label,
+        plan=hop_plan,
+        key=key,
+        seed=seed,
+        payload=content,
+        payload_bytes=payload_bytes,
+        gap=gap,
+        patterns=patterns,
     )
     if seconds is not None:
         transmitter.limit = max(round(seconds * hop_plan.sample_rate), 0)

@@ -22,8 +22,9 @@ _BURST_KEYS = {
     "sequence": "fhadv:sequence",
     "nonce": "fhadv:nonce",
     "condition": "fhadv:condition",
+    "pattern": "fhadv:pattern",
 }
-_WHOLE = {START, COUNT, TRUE_CLASS, "fhadv:sequence", "fhadv:nonce"} | {
+_WHOLE = {START, COUNT, TRUE_CLASS, "fhadv:sequence", "fhadv:nonce", "fhadv:pattern"} | {
     f"core:{name}" for name in ("offset", "num_channels", "trailing_bytes", "header_bytes", "global_index")
 }
 _REAL = {ORIGIN, SIGNAL_POWER, "fhadv:snr_db"} | {

@@ -45,6 +45,7 @@ def record_transmission(
         "fhadv:plan": plan.to_dict(),
         "fhadv:seed": seed,
     }
+    fields |= {"fhadv:patterns": transmitter.patterns} if transmitter.patterns else {}
     noise = None
     if snr_db != math.inf:
         from gr_fhadv.waveform.channel import Channel, ChannelStream

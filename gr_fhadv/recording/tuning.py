@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 
 from gr_fhadv.errors import require
 from gr_fhadv.recording.reader import CHUNK, Recording, Stretch
-from gr_fhadv.waveform.convert import Converter, before_resampling, check_bands_fit, rate_ratio
+from gr_fhadv.waveform.convert import Converter, before_resampling, classes_held, rate_ratio
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.retuned import Finder, Finding, Retuned
@@ -33,6 +33,7 @@ class Tuned:
     rate: float
     origin: float
     truth: BurstIndex
+    classes: tuple[int, ...] = ()  # those of the plan whose whole band the capture holds
 
     @cached_property
     def ratio(self) -> Fraction:
@@ -99,6 +100,7 @@ def tune(
     truth, tuned = BurstIndex(recording.bursts), []
     for stretch in recording.stretches:
         offset = (stretch.origin or 0.0) if origin is None else origin
-        check_bands_fit(plan, recording.sample_rate, offset, recording.name)
-        tuned.append(Tuned(recording, stretch, rate or recording.sample_rate, offset + error_hz, truth))
+        require(math.isfinite(offset), "the origin must be a finite number of Hz")
+        held = classes_held(plan, recording.sample_rate, offset, recording.name) if plan else ()
+        tuned.append(Tuned(recording, stretch, rate or recording.sample_rate, offset + error_hz, truth, held))
     return tuned
