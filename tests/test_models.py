@@ -145,7 +145,7 @@ def test_loading_never_runs_code_and_names_what_is_wrong():
 def test_a_users_model_is_probed_and_left_as_it_was():
     module = RadioMLNet().train()
     model = gr_fhadv.as_model(module)
-    assert (model.takes_complex, model.window, len(model.labels), module.training) == (False, 128, 11, True)
+    assert (model.layout, model.window, len(model.labels), module.training) == ("[2, n]", 128, 11, True)
     module.window = 100
     with pytest.raises(gr_fhadv.FhadvError, match="window of 100"):
         gr_fhadv.as_model(module)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from gr_fhadv.compute import across_cores, rows_per_batch
+from gr_fhadv.compute import across_cores, cores_for, rows_per_batch
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.plans import plan_for
@@ -14,14 +14,13 @@ from gr_fhadv.models.verdict import REASONS, Verdict
 from gr_fhadv.recording.reader import Recording
 from gr_fhadv.recording.tuning import Tuned, tune
 from gr_fhadv.waveform.modulation import Samples
-from gr_fhadv.waveform.retuned import Retuned
 from gr_fhadv.waveform.stream import SampleBuffer
 
 NO_SIGNAL = -1  # in a tensor of labels: no class, for whatever reason
 _SILENT, _FOREIGN, _NOT_FINITE = range(-len(REASONS), 0)  # these index REASONS from its end
 
 
-def _decide(model: Model, spans: Tensor, detect: bool) -> tuple[Tensor, Tensor]:
+def decide(model: Model, spans: Tensor, detect: bool) -> tuple[Tensor, Tensor]:
     """As `judge`, but a window without a class has its reason's negative index."""
     with torch.no_grad():
         logits, present = model.observe(spans.to(model.device))
@@ -33,7 +32,7 @@ def _decide(model: Model, spans: Tensor, detect: bool) -> tuple[Tensor, Tensor]:
 
 def judge(model: Model, spans: Tensor, detect: bool = True) -> tuple[Tensor, Tensor]:
     """[batch, span] to each window's class (or NO_SIGNAL) [windows] and probabilities [windows, classes]."""
-    codes, probabilities = _decide(model, spans, detect)
+    codes, probabilities = decide(model, spans, detect)
     return codes.clamp_min(NO_SIGNAL), probabilities
 
 
@@ -42,8 +41,9 @@ class StreamClassifier:
 
     def __init__(self, model: Model, detect: bool = True) -> None:
         self.model, self._detect = model, detect
+        self._cores = cores_for(model, model.device)
         # Without gradients, half as many rows again fit in the cache.
-        self._batch = model.cores * (3 * rows_per_batch(model.presence_span, model.device) // 2) * model.presence_span
+        self._batch = self._cores * (3 * rows_per_batch(model.presence_span, model.device) // 2) * model.presence_span
         self._input = SampleBuffer()
         self._position = 0
 
@@ -65,11 +65,11 @@ class StreamClassifier:
 
     def _judge(self, start: int, stop: int, span: int) -> list[Verdict]:
         window = self.model.window
-        share = math.ceil((stop - start) // span / self.model.cores) * span
+        share = math.ceil((stop - start) // span / self._cores) * span
 
         def judge_share(first: int) -> tuple[Tensor, Tensor]:
             samples = self._input.read(first, min(first + share, stop))
-            return _decide(self.model, torch.from_numpy(samples).view(-1, span), self._detect)
+            return decide(self.model, torch.from_numpy(samples).view(-1, span), self._detect)
 
         labels, rows = map(torch.cat, zip(*across_cores(judge_share, range(start, stop, share)), strict=True))
         verdicts = [
@@ -99,8 +99,4 @@ def classify_recording(
 ) -> Iterator[Verdict]:
     """Verdicts with positions in the recording's own samples. No window spans a retune or a gap."""
     for stretch in tuned_for(recording, model, origin, offset_hz):
-        classifier = StreamClassifier(model, detect)
-        retuned = Retuned(classifier, recording.sample_rate, stretch.rate, stretch.origin, stretch.stretch.start)
-        for chunk in stretch.file_chunks():
-            yield from retuned.process(chunk)
-        yield from retuned.flush()
+        yield from stretch.findings(StreamClassifier(model, detect))

@@ -33,8 +33,5 @@ class Ensemble(Model):
     def forward(self, iq: Tensor) -> Tensor:
         return torch.stack([member(iq) for member in self._listed]).mean(0)
 
-    def dithered(self, iq: Tensor, strength: float, seed: int) -> Tensor:
-        return torch.stack([member.dithered(iq, strength, seed) for member in self._listed]).mean(0)
-
     def observe(self, spans: Tensor) -> tuple[Tensor, Tensor]:
         return self(spans.reshape(-1, self.window)), self._listed[0].observe(spans)[1]

@@ -47,7 +47,7 @@ def _band_slope(ctx: Any, slope: Tensor) -> Tensor:
     return front_end.without_dc(ctx.saved_tensors[0] * (2 * slope))
 
 
-def _hann_taps(spectra: Tensor) -> Tensor:
+def hann_taps(spectra: Tensor) -> Tensor:
     """In frequency a Hann window is three taps, up to a factor: complex [..., n] to [..., n - 2]."""
     parts = torch.view_as_real(spectra).flatten(-2)
     tapered = (parts[..., :-4] + parts[..., 4:]).sub_(parts[..., 2:-2], alpha=2)
@@ -89,11 +89,11 @@ class _TaperedPower(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, spectra: Tensor, front_end: "FrontEnd") -> Tensor:
-        return _keep_band(ctx, _hann_taps(spectra), front_end)
+        return _keep_band(ctx, hann_taps(spectra), front_end)
 
     @staticmethod
     def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, None]:
-        return _hann_taps(functional.pad(_band_slope(ctx, slope), (2, 2))), None
+        return hann_taps(functional.pad(_band_slope(ctx, slope), (2, 2))), None
 
 
 class FrontEnd(nn.Module):

@@ -38,7 +38,7 @@ class RidgeListener(Model):
         in_band = ((frequency > self._bands[:, 0]) & (frequency < self._bands[:, 1])).float().mean(1)
         # Hops too near a window's ends to be counted lower the count by about half a hop.
         mismatch = (torch.tensor(counts).clamp_min(1)[:, None] + 0.5).log() - self._hops.log()
-        return 20 * in_band - 10 * mismatch.abs(), hopping_present(power, power.shape[1])
+        return (20 * in_band - 10 * mismatch.abs()).to(spans.device), hopping_present(power, power.shape[1])
 
     def forward(self, iq: Tensor) -> Tensor:
         return self.observe(iq)[0]
