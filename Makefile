@@ -6,7 +6,7 @@ CONDA_ENV ?= $(CURDIR)/.venv-conda-base
 CONDA_PACKAGES := python=3.11 gnuradio-core gnuradio-zeromq gnuradio-grc gnuradio-qtgui gnuradio-soapy \
 	pytorch-cpu "qwt=6.3.0=*_0" "numpy>=2" scipy pyzmq pip cxx-compiler
 
-.PHONY: setup demo test lint pytest test-oldest test-conda bench soak wheel recordings
+.PHONY: setup demo test lint pytest test-oldest test-conda bench soak wheel api recordings
 
 setup: $(VENV)/.ready
 
@@ -48,6 +48,9 @@ soak: setup
 
 wheel: setup
 	$(BIN)/python -m hatchling build --target wheel
+
+api: setup
+	$(BIN)/python scripts/api_page.py > docs/api.md
 
 recordings: setup
 	PATH="$(abspath $(BIN)):$$PATH" sh recordings/remake.sh
