@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gr_fhadv.attacks.names import OVER_AIR_PEAK
+from gr_fhadv.attacks.registry import OVER_AIR_PEAK
 from gr_fhadv.blocks.support.base import Block
 from gr_fhadv.blocks.support.radio import Outgoing, open_radio, require_radio_named, set_gain
 from gr_fhadv.waveform.plan import HopPlan

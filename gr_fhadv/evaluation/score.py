@@ -1,168 +1,161 @@
 """Scoring a capture against the transmitter's own record, since tags do not cross a cable."""
 
 import statistics
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
-
-import numpy as np
-from scipy import fft
+from itertools import takewhile
+from pathlib import Path
 
 from gr_fhadv.errors import require
+from gr_fhadv.evaluation.levels import clipped_values, noise_density
 from gr_fhadv.evaluation.metrics import decibels, share, share_by_burst
-from gr_fhadv.evaluation.reception import packets_in, receive_recording
+from gr_fhadv.evaluation.placement import AT_GAP, LOST, OUT_OF_BAND, RECEIVED, Placed, Placement, Record
+from gr_fhadv.evaluation.reception import receive_recording
 from gr_fhadv.evaluation.rows import Row
+from gr_fhadv.evaluation.scoring import BurstScore, Score, score_verdicts
 from gr_fhadv.models.base import Model
-from gr_fhadv.models.classifier import StreamClassifier
-from gr_fhadv.models.plans import check_fits_plan
+from gr_fhadv.models.classifier import classify_recording
+from gr_fhadv.models.plans import check_fits_plan, plan_for
 from gr_fhadv.recording.metadata import COUNT, SKIPPED, START
 from gr_fhadv.recording.reader import Recording
 from gr_fhadv.recording.tuning import Tuned, tune
 from gr_fhadv.waveform.burst import DEFAULT_KEY, to_bits
 from gr_fhadv.waveform.convert import rate_ratio
-from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
-from gr_fhadv.waveform.receiver import Packet
 from gr_fhadv.waveform.stream import Burst, BurstIndex
 
-_FFT = 1024
-
-
-class Placed(NamedTuple):
-    """A sent burst at its place in the capture, and its packet unless that was lost."""
-
-    burst: Burst
-    packet: Packet | None
-
-
-def align(sent: Sequence[Burst], packets: Sequence[Packet], length: int, slack: int) -> Iterator[Placed]:
-    """Received bursts are known by their headers; lost ones lie where their received neighbours imply."""
-    known = {(burst.sequence, burst.nonce): index for index, burst in enumerate(sent)}
-    anchors = [(known[p.sequence, p.nonce], p) for p in packets if (p.sequence, p.nonce) in known]
-    free_from = 0
-    for number, (index, packet) in enumerate(anchors):
-        shift = packet.sample_start - sent[index].start
-        limit = anchors[number + 1][1].sample_start if number + 1 < len(anchors) else length
-        first = last = index
-        while first > 0 and sent[first - 1].start + shift >= free_from - slack:
-            first -= 1
-        while last + 1 < len(sent) and sent[last + 1].stop + shift <= limit + slack:
-            last += 1
-        for other in range(first, last + 1):
-            yield Placed(replace(sent[other], start=sent[other].start + shift), packet if other == index else None)
-        free_from = sent[last].stop + shift
-
-
-def clipped_values(samples: Samples) -> int:
-    """I and Q values piled up at an extreme. That shows clipping whatever the converter's full scale."""
-    parts, count = samples.view(np.float32), 0
-    for values in (parts, -parts):
-        at_top = values == values.max()
-        piled, next_level = np.count_nonzero(at_top), values.max(where=~at_top, initial=-np.inf)
-        count += piled if values.max() > 0 and piled >= max(16, 2 * np.count_nonzero(values == next_level)) else 0
-    return int(count)
-
-
-def noise_power(samples: Samples, plan: HopPlan) -> float:
-    """Over the plan's whole sample rate, from the median cell of its bands, which a hopper leaves empty."""
-    taper = np.blackman(_FFT).astype(np.float32)
-    power = np.abs(fft.fft(samples[: len(samples) // _FFT * _FFT].reshape(-1, _FFT) * taper)) ** 2
-    frequency = fft.fftfreq(_FFT, 1 / plan.sample_rate)
-    inside = power[:, (frequency > plan.span[0]) & (frequency < plan.span[1])]
-    return float(np.median(inside) / np.log(2) / np.sum(taper**2))
+_SLACK_SYMBOLS = 2  # the receiver places a burst to well within one symbol
+_NOISE_SAMPLES = 1 << 15  # of each burst, for its noise floor
 
 
 @dataclass
 class _Condition:
-    classes: int
-    labels: list[tuple[int, list[int | None]]] = field(default_factory=list)  # truth and verdicts, by burst
+    """The totals of the bursts that were sent in one way, such as "clean" or "attacked"."""
+
+    scores: list[BurstScore] = field(default_factory=list)
     snrs: list[float] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
 
-    def row(self, name: str) -> Row:
-        by_window, by_burst = np.zeros((2, self.classes, self.classes + 1), int)
-        for truth, verdicts in self.labels:
-            columns = np.bincount([self.classes if v is None else v for v in verdicts], minlength=self.classes + 1)
-            by_window[truth] += columns
-            votes = columns[:-1] + 0.5 * (np.arange(self.classes) == truth)  # a tie is not an evasion
-            by_burst[truth, votes.argmax() if columns[:-1].any() else self.classes] += 1
-        wrong = [sum(v not in (None, truth) for v in verdicts) for truth, verdicts in self.labels]
+    def row(self, classes: int) -> Row:
+        counts, score = self.counts, Score(classes, self.scores)
+        totals = score.totals
+
+        def with_one_null(matrix: list[list[int]]) -> list[list[int]]:
+            return [[*row[:classes], sum(row[classes:])] for row in matrix]
+
         return {
-            "condition": name,
-            "bursts": len(self.labels),
-            "bursts_lost": self.counts["lost"],
-            "crc_failed": self.counts["crc_failed"],
-            "windows": int(by_window.sum()),
-            "no_signal": int(by_window[:, -1].sum()),
-            **share_by_burst("wrong", wrong, [len(verdicts) for _, verdicts in self.labels]),
-            **share("ber", self.counts["bit_errors"], self.counts["bits"]),
-            "clipped": self.counts["clipped"] / max(self.counts["values"], 1),
+            "bursts": counts[RECEIVED] + counts[LOST] + counts[AT_GAP] + counts[OUT_OF_BAND],
+            "bursts_received": counts[RECEIVED],
+            "bursts_lost": counts[LOST],
+            "bursts_not_scorable": counts[AT_GAP] + counts[OUT_OF_BAND],
+            "bursts_out_of_band": counts[OUT_OF_BAND],
+            "crc_failed": counts["crc_failed"],
+            **{name: totals[name] for name in ("windows", "no_signal", "foreign", "not_finite")},
+            **share_by_burst("wrong", [each.wrong for each in self.scores], [each.windows for each in self.scores]),
+            **share("ber", counts["bit_errors"], counts["bits"]),
+            "clipped": counts["clipped"] / max(counts["values"], 1),
             "snr_db": decibels(statistics.median(self.snrs)) if self.snrs else None,
-            "confusion_by_window": by_window.tolist(),
-            "confusion_by_burst": by_burst.tolist(),
+            "confusion_by_window": with_one_null(score.confusion_by_window),
+            "confusion_by_burst": with_one_null(score.confusion_by_burst),
         }
 
+    def measure(self, placed: Placed, stretch: Tuned, plan: HopPlan, payload: bytes) -> None:
+        """Add the level and the bit errors of a burst that lies in `stretch`, and was sent with `payload`."""
+        burst, packet = placed.burst, placed.packet
+        samples = stretch.recording.read(burst.start, burst.count)
+        self.counts.update(clipped=clipped_values(samples), values=2 * len(samples))
+        if packet:
+            errors = to_bits(packet.payload) != to_bits(payload)
+            self.counts.update(bits=len(errors), bit_errors=int(errors.sum()), crc_failed=not packet.crc_ok)
+            lower, upper = (edge + stretch.origin for edge in plan.classes[burst.label].band)
+            density = noise_density(samples[:_NOISE_SAMPLES], stretch.recording.sample_rate, (lower, upper))
+            self.snrs += [packet.power / (density * plan.sample_rate)] if density > 0 else []
 
-def _sent_bursts(sent: Recording) -> list[Burst]:
-    """Bursts that an overloaded attacker passed on, even in part, are a condition of their own."""
+
+def _sent_bursts(sent: Recording) -> Iterator[Burst]:
+    """Each with its condition. Bursts that an overloaded attacker passed on, even in part, are "skipped"."""
     index, skipped = BurstIndex(sent.bursts), set[Burst]()
     for entry in sent.annotations:
         if entry.get(SKIPPED):
             skipped.update(index.overlapping(entry[START], entry[START] + entry.get(COUNT, 0)))
-    return [replace(burst, condition="skipped") if burst in skipped else burst for burst in sent.bursts]
+    usual = "attacked" if "fhadv:attack" in sent.fields else "clean"
+    return (replace(each, condition="skipped" if each in skipped else each.condition or usual) for each in sent.bursts)
 
 
-class _Scorer:
-    def __init__(self, sent: Recording, model: Model, plan: HopPlan, key: str) -> None:
-        self._model, self._plan, self._key = model, plan, key
-        ratio = rate_ratio(sent.sample_rate, plan.sample_rate)
-        self._bursts = [burst.resampled(ratio) for burst in _sent_bursts(sent) if burst.sequence is not None]
-        require(self._bursts, f"{sent.name} is not a transmitter's record: it has no numbered bursts")
-        self._payloads = {(p.sequence, p.nonce): p.payload for p in receive_recording(sent, plan, key)}
-        require(self._payloads, f"no burst of {sent.name} can be read; give the transmitter's --key")
-        # A burst that the record's end cut short could never be received.
-        self._bursts = [burst for burst in self._bursts if (burst.sequence, burst.nonce) in self._payloads]
-        self._unlabelled = "attacked" if "fhadv:attack" in sent.fields else "clean"
-        self.conditions: dict[str, _Condition] = defaultdict(lambda: _Condition(len(plan.classes)))
-        self.offsets: list[float] = []
+def _read_record(
+    sent: Recording, rate: float, plan: HopPlan, key: str
+) -> tuple[Record, dict[tuple[int | None, int | None], bytes]]:
+    """The record in samples at `rate`, and each burst's payload by its sequence number and nonce."""
+    numbered = [burst for burst in _sent_bursts(sent) if burst.sequence is not None]
+    require(numbered, f"{sent.name} is not a transmitter's record: it has no numbered bursts")
+    payloads: dict[tuple[int | None, int | None], bytes] = {
+        (packet.sequence, packet.nonce): packet.payload for packet in receive_recording(sent, plan, key)
+    }
+    ratio = rate_ratio(sent.sample_rate, rate)
+    # A burst that the record's end cut short was never sent whole.
+    bursts = [burst.resampled(ratio) for burst in numbered if (burst.sequence, burst.nonce) in payloads]
+    require(bursts, f"no burst of {sent.name} can be read; give the transmitter's --key")
+    return Record(bursts, round(sent.count * ratio), bool(sent.fields.get("fhadv:drained", True))), payloads
 
-    def add(self, stretch: Tuned) -> None:
-        packets = list(packets_in(stretch, self._plan, self._key))
-        placed = list(align(self._bursts, packets, stretch.count, 2 * self._plan.symbol_samples))
-        if not placed:
-            return
-        offsets = [packet.offset_hz for _, packet in placed if packet]
-        self.offsets += offsets
-        corrected, window = (replace(stretch, origin=stretch.origin + statistics.median(offsets)), self._model.window)
-        labels = [v.label for verdicts in corrected.through(StreamClassifier(self._model)) for v in verdicts]
-        for burst, packet in placed:
-            condition = self.conditions[burst.condition or self._unlabelled]
-            condition.labels.append((burst.label, labels[max(-(-burst.start // window), 0) : burst.stop // window]))
-            start = max(burst.start, 0)
-            raw = stretch.recording.read(*stretch.in_file(start, burst.stop - start))
-            condition.counts.update(clipped=clipped_values(raw), values=2 * len(raw), lost=packet is None)
-            if packet:
-                errors = to_bits(packet.payload) != to_bits(self._payloads[packet.sequence, packet.nonce])
-                condition.counts.update(bits=len(errors), bit_errors=int(errors.sum()), crc_failed=not packet.crc_ok)
-                noise = noise_power(corrected.read(start, min(self._plan.window, burst.count)), self._plan)
-                condition.snrs += [packet.power / noise] if noise > 0 else []
+
+def _on_air(placed: Sequence[Placed], scores: dict[Burst, BurstScore]) -> Iterable[Placed]:
+    """Without the doubtful bursts at each end from where nothing is heard: the transmitter was not running then."""
+
+    def heard(each: Placed) -> bool:
+        score = scores.get(each.burst)
+        return not each.doubtful or bool(score and 2 * (score.right + score.wrong) > score.windows)
+
+    def unscorable(each: Placed) -> bool:
+        return each.fate != LOST
+
+    sure = [index for index, each in enumerate(placed) if heard(each)]
+    before = list(takewhile(unscorable, reversed(placed[: sure[0]])))
+    return [*before, *placed[sure[0] : sure[-1] + 1], *takewhile(unscorable, placed[sure[-1] + 1 :])]
 
 
 def score_capture(
-    received: Recording, sent: Recording, model: Model, key: str = DEFAULT_KEY, origin: float | None = None
+    received: Recording,
+    sent: Recording,
+    model: Model,
+    key: str = DEFAULT_KEY,
+    origin: float | None = None,
+    correct_offset: bool = False,
+    plan: HopPlan | str | Path | None = None,
 ) -> tuple[list[Row], float]:
-    """A row for each condition, and the carrier offset in Hz, which is taken out before classifying.
+    """A row for each condition that was sent, and the carrier offset in Hz that the friendly receiver measured.
 
-    In the confusion matrices, rows are true classes; the last column is "no signal".
+    Every burst sent wholly within the capture counts as received, lost or not scorable. The rows' keys are those
+    of `fhadv score --json`. Confusion matrices are [classes, classes + 1]: true class by verdict, and last no class.
+
+    received: the capture. sent: the transmitter's record. key: the link's.
+    origin: Hz from the capture's centre to the plan's 0 Hz, if not as stored.
+    correct_offset: take the carrier offset out before classifying, which an adversary without the key could not.
+    plan: needed only if neither recording nor the model has one.
     """
-    plan = sent.plan or model.plan or HopPlan()
+    plan = plan_for(model, plan, (sent.name, sent.plan), (received.name, received.plan))
     check_fits_plan(model, plan)
-    scorer = _Scorer(sent, model, plan, key)
-    for stretch in tune(received, plan, plan.sample_rate, origin):
-        scorer.add(stretch)
+    stretches = tune(received, plan, plan.sample_rate, origin)
+    record, payloads = _read_record(sent, received.sample_rate, plan, key)
+    slack = round(_SLACK_SYMBOLS * received.sample_rate / plan.symbol_rate)
+    placement = Placement(record, stretches, list(receive_recording(received, plan, key, origin)), slack)
+    offsets = [each.packet.offset_hz for each in placement.placed if each.packet]
     require(
-        scorer.offsets,
-        f"no burst of {sent.name} was found in {received.name}; check --origin, the level and the file names",
+        offsets, f"no burst of {sent.name} was found in {received.name}; check --origin, the level and the file names"
     )
-    return [condition.row(name) for name, condition in scorer.conditions.items()], statistics.median(scorer.offsets)
+    offset = statistics.median(offsets)
+
+    scorable = [each.burst for each in placement.placed if each.fate in (RECEIVED, LOST)]
+    verdicts = classify_recording(received, model, origin, offset_hz=offset if correct_offset else 0.0)
+    scores = dict(zip(scorable, score_verdicts(verdicts, scorable, len(plan.classes)).bursts, strict=True))
+    conditions: dict[str | None, _Condition] = defaultdict(_Condition)
+    for each in _on_air(placement.placed, scores):
+        burst, condition = each.burst, conditions[each.burst.condition]
+        condition.counts[each.fate] += 1
+        if each.fate in (RECEIVED, LOST):
+            condition.scores.append(scores[burst])
+            stretch = stretches[bisect_right(stretches, burst.start, key=lambda tuned: tuned.stretch.start) - 1]
+            condition.measure(each, stretch, plan, payloads[burst.sequence, burst.nonce])
+    gaps = {"gaps": len(stretches) - 1, "untold_gaps": placement.untold_gaps}
+    return [{"condition": name, **each.row(len(plan.classes)), **gaps} for name, each in conditions.items()], offset
