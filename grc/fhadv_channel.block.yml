@@ -11,6 +11,12 @@ parameters:
   label: SNR (dB)
   dtype: real
   default: '10'
+- id: room
+  label: Room
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No (a cable)', 'Yes']
 - id: offset_hz
   label: Carrier Offset (Hz)
   dtype: real
@@ -76,6 +82,18 @@ parameters:
   default: 12.8e6
   hide: part
   category: Advanced
+- id: origin
+  label: Origin (Hz)
+  dtype: real
+  default: '0'
+  hide: ${ 'part' if room else 'all' }
+  category: Advanced
+- id: plan
+  label: Hop Plan (TOML)
+  dtype: file_open
+  default: ''
+  hide: ${ 'part' if room else 'all' }
+  category: Advanced
 
 inputs:
 - domain: stream
@@ -110,16 +128,21 @@ templates:
         bits=${bits},
         signal_power=${signal_power},
         sample_rate=${sample_rate},
+        room=${room},
+        origin=${origin} if ${room} else 0,
+        plan=${plan} if ${room} else None,
     )
   callbacks:
   - set_snr_db(${snr_db})
   - set_offset_hz(${offset_hz})
 
 documentation: |-
-  A simulated channel: one sample out for each sample in. Tags move with their samples.
+  A simulated channel: one sample out for each sample in, and at the end what a delay still holds. Tags move with their samples.
 
   SNR: signal power over the noise in the whole sample rate, in dB; float('inf') adds none.
-  Signal Power: what the SNR refers to; None takes it from burst tags, and is 1 without them.
+  Room: adds amplifier compression, fading multipath, oscillator error, phase noise, other emitters and an 8-bit receiver, drawn afresh at each tagged burst. Carrier Offset and Clock Error add to the room's own.
+  Origin, Hop Plan: where the room's receiver and tone lie; the origin is Hz from the stream's centre to the plan's 0 Hz.
+  Signal Power: what the SNR refers to; None takes it from burst tags, checked against the samples, and is 1 without them.
   Echoes: further paths, as ((delay in samples, complex gain), ...).
   DC Offset: relative to the signal's RMS.
   IQ Image Gain: complex gain of the mirrored signal.

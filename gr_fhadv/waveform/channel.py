@@ -4,7 +4,7 @@ import cmath
 import math
 from collections import deque
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -106,6 +106,10 @@ class Channel:
     def longest_echo(self) -> int:
         return int(max((delay for delay, _ in self.echoes), default=0))
 
+    @cached_property
+    def _path_taps(self) -> NDArray[np.complex128]:
+        return impairments.path_taps(self.paths, self.sample_rate)
+
     def _read_position(self, sample: Any) -> Any:
         return sample * (1 + self.clock_ppm * 1e-6) - self.delay
 
@@ -113,7 +117,7 @@ class Channel:
         """The input samples that output samples start .. start + count depend on."""
         reach = CLOCK_REACH + CLOCK_STRETCH if self.clock_ppm or self.delay % 1 else 0
         reach += PATH_REACH * bool(self.paths) + BAND_REACH * bool(self.passband)
-        memory = self.longest_echo + math.ceil(max((delay for delay, _ in self.paths), default=0) * self.sample_rate)
+        memory = self.longest_echo + (len(self._path_taps) if self.paths else 0)
         first, last = (math.floor(self._read_position(sample)) for sample in (start, start + count))
         return first - reach - memory, last + reach
 
@@ -139,8 +143,7 @@ class Channel:
         for delay, gain in self.echoes:
             out = torch.add(out, cut(iq, -int(delay), length), alpha=gain)
         if self.paths:
-            taps = impairments.path_taps(self.paths, self.sample_rate)
-            out = impairments.filtered(out, taps, -PATH_REACH, length + len(taps) - 1, PATH_REACH)
+            out = impairments.filtered(out, self._path_taps, -PATH_REACH, length + len(self._path_taps), PATH_REACH)
             iq_start -= PATH_REACH
         if not self.clock_ppm and not self.delay % 1:
             return cut(out, start - int(self.delay) - iq_start, count)
@@ -153,13 +156,14 @@ class Channel:
         skipped = start % _HOLD
         return np.arange(start - skipped, start + count, _HOLD) / self.sample_rate, slice(skipped, skipped + count)
 
-    def _carrier(self, start: int, count: int) -> Samples:
-        carrier = tone(self.offset_hz / self.sample_rate, start, count)
-        carrier *= np.complex64(cmath.exp(1j * self.phase))
-        if self.linewidth_hz:
-            seconds, own = self._held_seconds(start, count)
-            carrier *= rotations(impairments.phase_noise(seconds, self.linewidth_hz, self.seed)).repeat(_HOLD)[own]
-        return carrier
+    def _carrier(self, start: int, count: int) -> Tensor:
+        frequency, turn = self.offset_hz / self.sample_rate, np.complex64(cmath.exp(1j * self.phase))
+        if not self.linewidth_hz:
+            return torch.from_numpy(tone(frequency, start, count) * turn)
+        seconds, own = self._held_seconds(start, count)
+        coarse = rotations(self.offset_hz * seconds + impairments.phase_noise(seconds, self.linewidth_hz, self.seed))
+        fine = rotations(frequency * np.arange(_HOLD)) * turn
+        return torch.outer(torch.from_numpy(coarse), torch.from_numpy(fine)).flatten()[own]
 
     def _add_noise(self, iq: Tensor, noise: Tensor, start: int) -> Tensor:
         level = math.sqrt(self.signal_power) * 10 ** (-self.snr_db / 20)
@@ -168,7 +172,8 @@ class Channel:
         seconds, own = self._held_seconds(start, iq.shape[-1])
         busy = impairments.busy(seconds / self.noise_burst_seconds, self.noise_burst_share, self.seed)
         levels = np.sqrt(level**2 + busy * self.signal_power * 10 ** (self.noise_burst_db / 10))
-        return torch.addcmul(iq, noise, torch.from_numpy(levels.astype(np.complex64).repeat(_HOLD)[own]).to(iq.device))
+        held = torch.from_numpy(levels).to(iq.device, iq.dtype)[:, None].expand(-1, _HOLD).flatten()[own]
+        return torch.addcmul(iq, noise, held)
 
     def __call__(
         self, iq: Tensor, noise: Tensor | None = None, *, start: int = 0, count: int = 0, iq_start: int = 0
@@ -182,10 +187,10 @@ class Channel:
         start, count = start - margin, (count or iq.shape[-1]) + 2 * margin
         out, rms = self._propagate(iq, iq_start, start, count), math.sqrt(self.signal_power)
         if self.offset_hz or self.phase or self.linewidth_hz:
-            out = out * torch.from_numpy(self._carrier(start, count)).to(out.device)
-        for hz, amplitude in self.tones:
-            steady = torch.from_numpy(tone(hz / self.sample_rate, start, count)).to(out.device)
-            out = torch.add(out, steady, alpha=amplitude * rms)
+            out = out * self._carrier(start, count).to(out.device)
+        if self.tones:
+            hz, amplitudes = map(np.array, zip(*self.tones, strict=True))
+            out = out + impairments.tone_sum(hz / self.sample_rate, amplitudes * rms, start, count).to(out.device)
         if self.noisy:
             noise = torch.randn_like(out) if noise is None else cut(noise, (noise.shape[-1] - count) // 2, count)
             out = self._add_noise(out, noise, start)

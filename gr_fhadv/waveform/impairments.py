@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from gr_fhadv.waveform.modulation import rotations
+
 Reals = NDArray[np.float64]
 Paths = tuple[tuple[float, complex], ...]
 CLOCK_REACH = 8  # interpolator taps on each side
 CLOCK_STRETCH = 256  # samples over which a drifting delay counts as constant: a quarter sample at 1000 ppm
 PATH_REACH = 16  # taps on each side of a path, which keep its response flat over 90% of the sample rate
 BAND_REACH = 64  # taps on each side of the receiver's filter, whose edges are then 3% of the sample rate wide
+_TABLE = 256
 _KNOT_SECONDS = 20e-6  # phase noise is drawn this often, a fifth of the paper's symbol, and interpolated
 _PAGE = 8192  # random values drawn at once; a page follows from its number, so a stream can be entered anywhere
 
@@ -31,8 +34,8 @@ def cut(iq: Tensor, first: int, count: int) -> Tensor:
 
 def compressed(iq: Tensor, saturation_power: float) -> Tensor:
     """Rapp's amplifier with smoothness 2: iq / (1 + (power / saturation_power)^2)^(1/4)."""
-    drive = (iq.real.square() + iq.imag.square()) / saturation_power
-    return iq * (1 + drive.square()).sqrt().rsqrt()
+    drive = (iq * iq.conj()).real / saturation_power
+    return iq * drive.square().add_(1).sqrt().rsqrt()
 
 
 def _windowed_sinc(distance: Reals, reach: int, width: float = 1.0) -> Reals:
@@ -48,6 +51,7 @@ def path_taps(paths: Paths, rate: float) -> NDArray[np.complex128]:
     return np.asarray(_windowed_sinc(times[:, None] - delays * rate, PATH_REACH) @ gains, np.complex128)
 
 
+@lru_cache(maxsize=4)
 def band_taps(lower: float, upper: float) -> NDArray[np.complex128]:
     """A filter for the band between two edges in cycles a sample, from BAND_REACH samples before time 0."""
     times = np.arange(-BAND_REACH, BAND_REACH + 1.0)
@@ -60,8 +64,8 @@ def filtered(iq: Tensor, taps: NDArray[Any], first: int, count: int, reach: int)
     size = 1 << (8 * memory).bit_length()
     step = size - memory
     segments = cut(iq, first + reach - memory, math.ceil(count / step) * step + memory).unfold(-1, size, step)
-    response = torch.from_numpy(np.fft.fft(taps, size)).to(iq.device, iq.dtype)
-    convolved: Tensor = torch.fft.ifft(torch.fft.fft(segments) * response)
+    response = torch.from_numpy(np.fft.fft(taps, size) / size).to(iq.device, iq.dtype)
+    convolved: Tensor = torch.fft.ifft(torch.fft.fft(segments) * response, norm="forward")
     return convolved[..., memory:].flatten(-2)[..., :count]
 
 
@@ -72,18 +76,30 @@ def interpolated(iq: Tensor, positions: Reals) -> Tensor:
     taps = torch.from_numpy(_windowed_sinc(distance, CLOCK_REACH)).to(iq.device, torch.float32)[:, :, None, None]
     width = CLOCK_STRETCH + 2 * CLOCK_REACH
     source = cut(iq, int(whole[0]) + 1 - CLOCK_REACH, int(whole[-1] - whole[0]) + width)
-    rows = torch.view_as_real(source[..., torch.from_numpy((whole - whole[0])[:, None] + np.arange(width))])
+    # Stretches lie evenly spaced until the clock has slipped a whole sample, so each such run is one view.
+    runs = np.split(whole - whole[0], np.flatnonzero(np.diff(whole) != CLOCK_STRETCH) + 1)
+    views = [source[..., run[0] : run[-1] + width].unfold(-1, width, CLOCK_STRETCH) for run in runs]
+    rows = torch.view_as_real(torch.cat(views, -2))
     total = rows[..., :CLOCK_STRETCH, :] * taps[:, 0]
     for tap in range(1, 2 * CLOCK_REACH):
         total.addcmul_(rows[..., tap : tap + CLOCK_STRETCH, :], taps[:, tap])
     return torch.view_as_complex(total).flatten(-2)
 
 
+def tone_sum(frequencies: Reals, amplitudes: NDArray[Any], start: int, count: int) -> Tensor:
+    """[count] samples from `start` on of tones in cycles a sample, as one matrix product of two short tables."""
+    coarse = rotations(np.outer(np.arange(start, start + count, _TABLE), frequencies)) * amplitudes.astype(np.complex64)
+    fine = rotations(np.outer(frequencies, np.arange(_TABLE)))
+    return (torch.from_numpy(coarse) @ torch.from_numpy(fine)).flatten()[:count]
+
+
 def quantised(iq: Tensor, bits: int, full_scale: float) -> Tensor:
     """Rounding has no slope, so gradients pass straight through it."""
     step = full_scale / 2 ** (bits - 1)
     parts = torch.view_as_real(iq).clamp(-full_scale, full_scale - step)
-    return torch.view_as_complex(parts + ((parts / step).round() * step - parts).detach())
+    exact = parts.detach()
+    rounded = (exact / step).round_().mul_(step)
+    return torch.view_as_complex(parts + (rounded - exact) if parts.requires_grad else rounded)
 
 
 def _paged(page: Callable[[int], Reals], first: int, stop: int) -> Reals:

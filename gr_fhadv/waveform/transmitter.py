@@ -72,6 +72,11 @@ class Transmitter:
         self._class = signal_class if signal_class == ALL_CLASSES else self.plan.check_class(signal_class)
 
     @property
+    def classes(self) -> tuple[int, ...]:
+        """The classes that it sends."""
+        return tuple(range(len(self.plan.classes))) if self._class == ALL_CLASSES else (self._class,)
+
+    @property
     def period(self) -> int:
         """Samples from one full burst's start to the next."""
         return self.format.symbol_count(self._payload_bytes) * self.plan.symbol_samples + self._gap
@@ -97,7 +102,8 @@ class Transmitter:
     def _begin_burst(self) -> Sent:
         if self._payload and not self._queue:
             self.send(self._payload)
-        label = self._made % len(self.plan.classes) if self._class == ALL_CLASSES else self._class
+        classes = self.classes
+        label = classes[self._made % len(classes)]
         nonce = int(np.random.SeedSequence((self._seed, self._made)).generate_state(1)[0]) % NONCES
         own = self._queue.popleft() if self._queue else None
         header = Header(self._made % SEQUENCES, nonce, len(own) if own else self._payload_bytes, not own)
