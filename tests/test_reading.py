@@ -112,7 +112,7 @@ def test_harmless_breaches_are_read(encoding):
         ({"core:dataset": "/etc/hostname"}, SAMPLES, "leaves the recording's folder"),
         ({"core:extensions": [{"name": "fhadv", "version": "2.0.0"}]}, SAMPLES, "upgrade"),
         ({"core:sample_rate": 4e6}, SAMPLES, "--origin -1.6e+06"),
-        ({"core:sample_rate": 2e6}, SAMPLES, "too slow"),
+        ({"core:sample_rate": 1e6}, SAMPLES, "too slow"),
         ({}, b"", "is empty"),
         ({}, SAMPLES, "shorter than"),
     ],

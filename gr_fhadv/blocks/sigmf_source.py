@@ -13,13 +13,16 @@ from gr_fhadv.blocks.support.base import BUFFER, Worker
 from gr_fhadv.blocks.support.tags import Tag, burst_tags, tag
 from gr_fhadv.errors import require
 from gr_fhadv.recording.metadata import START, TRUE_CLASS
-from gr_fhadv.recording.reader import Stretch, capture_time, open_recording
+from gr_fhadv.recording.reader import open_recording
+from gr_fhadv.recording.stretches import Stretch, capture_time
 
 
 class sigmf_source(Worker):
-    """Reads whatever the commands read; `rate`, `datatype`, `channel`, `select` and `origin` are their options.
+    """Replays any capture that `gr_fhadv.open_recording` opens, as complex64 with full scale 1.
 
+    path, rate, datatype, channel, select, swap_iq: as for `open_recording`. repeat: whether to loop.
     peak: if above 0, one gain for the whole recording makes that its largest amplitude.
+    origin: Hz from the capture's centre to the plan's 0 Hz, if not as stored.
     """
 
     def __init__(
@@ -32,9 +35,10 @@ class sigmf_source(Worker):
         channel: int | None = None,
         select: str | None = None,
         origin: float | None = None,
+        swap_iq: bool = False,
     ) -> None:
         require(path, "sigmf_source needs the path of a recording")
-        self.recording = recording = open_recording(path, rate, datatype, channel, select)
+        self.recording = recording = open_recording(path, rate, datatype, channel, select, swap_iq)
         require(recording.count, f"{recording.name} is empty: it holds no samples")
         self.sample_rate = recording.sample_rate
         self._origin, self._repeat, self._gain = origin, repeat, 1.0
@@ -66,7 +70,7 @@ class sigmf_source(Worker):
         recording = self.recording
         for stretch, previous in zip(recording.stretches, [None, *recording.stretches], strict=False):
             yield from self._stretch_tags(stretch, previous)
-        for burst in recording.bursts:
+        for burst in recording.truth.overlapping(0, recording.count):
             yield from burst_tags(replace(burst, power=burst.power and burst.power * self._gain**2))
         for entry in recording.annotations:
             if TRUE_CLASS not in entry and entry[START] < recording.count:

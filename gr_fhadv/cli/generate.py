@@ -6,6 +6,8 @@ import click
 
 from gr_fhadv.cli import options
 
+_MAX_PAYLOAD_BYTES = 64 << 20  # about 15 hours of signal
+
 
 @click.command()
 @click.argument("out", type=options.PATH)
@@ -51,14 +53,16 @@ def generate(
 ) -> None:
     """Write frequency-hopping bursts as SigMF."""
     from gr_fhadv.errors import require
-    from gr_fhadv.recording.annotate import parse_class
-    from gr_fhadv.recording.synthetic import record_transmission
+    from gr_fhadv.recording.labels import parse_class
+    from gr_fhadv.recording.synthetic import MAX_SECONDS, TOO_LONG, record_transmission
     from gr_fhadv.waveform.plan import HopPlan
     from gr_fhadv.waveform.transmitter import ALL_CLASSES, Transmitter
 
     require(seconds is None or bursts is None, "give --seconds or --bursts, not both")
-    hop_plan, content = HopPlan.load(plan), payload.read() if payload else None
-    label = ALL_CLASSES if signal_class == "all" else parse_class(signal_class, hop_plan)
+    require(max(abs(seconds or 0), gap) <= MAX_SECONDS, TOO_LONG)
+    hop_plan, content = HopPlan.load(plan), payload.read(_MAX_PAYLOAD_BYTES + 1) if payload else None
+    require(len(content or b"") <= _MAX_PAYLOAD_BYTES, f"the payload is over the {_MAX_PAYLOAD_BYTES >> 20} MB limit")
+    label = ALL_CLASSES if signal_class == "all" else parse_class(signal_class, hop_plan.labels)
     transmitter = Transmitter(
         label,
         plan=hop_plan,
@@ -75,5 +79,6 @@ def generate(
         transmitter.limit = transmitter.samples_for(
             bursts or (math.ceil(len(content) / payload_bytes) if content else 4)
         )
-    writer = record_transmission(out, transmitter, snr_db=math.inf if snr is None else snr, seed=seed, **recording)
+    snr_db = math.inf if snr is None else snr
+    writer = record_transmission(out, transmitter, snr_db=snr_db, seed=seed, inputs=[plan, payload], **recording)
     click.echo(f"Wrote {writer.count} samples to {writer.data_path}")

@@ -1,4 +1,9 @@
+from .label_table import read_label_table as read_label_table
+from .labels import Label as Label
+from .labels import label_recordings as label_recordings
 from .reader import Recording as Recording
 from .reader import open_recording as open_recording
 from .reader import open_recordings as open_recordings
+from .stretches import Stretch as Stretch
+from .synthetic import record_transmission as record_transmission
 from .writer import RecordingWriter as RecordingWriter

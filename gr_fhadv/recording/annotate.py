@@ -1,145 +1,106 @@
-"""Adding true classes or verdicts to an existing recording's metadata. Its samples are never touched."""
+"""Changing the annotations of an existing recording. Its samples and the rest of its metadata stay as they are."""
 
-import csv
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from gr_fhadv.errors import FhadvError, require
-from gr_fhadv.files import write_atomically
-from gr_fhadv.recording.containers import DATA
+from gr_fhadv.files import guard, write_atomically
+from gr_fhadv.recording.containers import RAW, SIGMF, read_metadata
+from gr_fhadv.recording.datatypes import Datatype
+from gr_fhadv.recording.description import warn
 from gr_fhadv.recording.metadata import (
-    COUNT,
+    EDGES,
+    EXTENSION,
     PREDICTED_CLASS,
     START,
-    TRUE_CLASS,
     Fields,
-    burst_annotation,
+    as_text,
     serialise,
-    tidy,
+    tidy_fields,
 )
-from gr_fhadv.recording.reader import Recording, open_recording
-from gr_fhadv.waveform.plan import HopPlan
-from gr_fhadv.waveform.stream import Burst, BurstIndex
+from gr_fhadv.recording.reader import Recording
 
-Span = tuple[int, int | None, int]  # start, count (None for the rest), class
-MAX_CSV_BYTES = 64 << 20
+Chooser = Callable[[Fields], bool]  # given one of `Recording.annotations`
 
 
-def check_editable(recording: Recording, replaced: Callable[[Fields], bool], what: str, force: bool) -> None:
-    require(recording.stored.meta_path, f"{recording.name} is inside an archive; unpack it to add annotations")
+def verdicts_of(model: str) -> Chooser:
+    return lambda entry: PREDICTED_CLASS in entry and entry.get("fhadv:model") == model
+
+
+def check_editable(recording: Recording, replaced: Chooser, what: str, force: bool) -> None:
+    """Refuse, before any work, a recording that cannot be annotated, or without `force` one that has `what` already."""
+    stored = recording.stored
+    fix = "is inside an archive; unpack it" if stored.format == SIGMF else "holds I and Q apart; save it as complex64"
+    require(stored.meta_path, f"{recording.name} {fix} to add annotations")
+    require(not recording.problem, f"{recording.name} cannot be annotated until this is mended: {recording.problem}")
+    guard([stored.meta_path], force=True)
     require(
         force or not any(map(replaced, recording.annotations)),
         f"{recording.name} already has {what}; replace them with --force",
     )
 
 
-def edit_annotations(recording: Recording, replaced: Callable[[Fields], bool], added: Iterable[Fields]) -> None:
-    """A raw file gets a metadata file beside it; what was given as --rate or --datatype is filled in."""
-    stored = recording.stored
-    assert stored.meta_path
-    metadata = tidy(stored.metadata or {"global": {}, "captures": [{}]})
-    if stored.metadata is None and not stored.name.endswith(DATA):
-        metadata["global"]["core:dataset"] = stored.name
-    metadata["global"] |= {"core:datatype": recording.datatype.name, "core:sample_rate": recording.sample_rate}
-    entries = [*(entry for entry in recording.annotations if not replaced(entry)), *added]
-    metadata["annotations"] = [{**entry, START: entry[START] + recording.annotation_offset} for entry in entries]
-    write_atomically(stored.meta_path.resolve(), serialise(metadata))
+def _as_stored(recording: Recording, entries: Iterable[Fields]) -> Iterator[Fields]:
+    """With the file's own offset and, if I and Q were swapped, its mirrored spectrum."""
+    for entry in entries:
+        if recording.swap_iq and all(key in entry for key in EDGES):
+            centre = recording.stretch_at(entry[START]).frequency
+            entry = entry | dict(zip(EDGES, (2 * centre - entry[key] for key in reversed(EDGES)), strict=True))
+        yield entry | {START: entry[START] + recording.annotation_offset}
 
 
-def verdicts_of(model: str) -> Callable[[Fields], bool]:
-    return lambda entry: PREDICTED_CLASS in entry and entry.get("fhadv:model") == model
+def _first_metadata(recording: Recording) -> Fields:
+    """For a file that is not SigMF: what its header or name says, and what --rate and --datatype add to that."""
+    fields = dict(recording.fields)
+    stated = recording.stored.metadata["global"]
+    if recording.stored.format != RAW and "core:sample_rate" in stated:
+        fields["core:sample_rate"] = stated["core:sample_rate"]
+    captures = [{"core:frequency": 0.0} | capture for capture in recording.captures]  # IQEngine needs one
+    metadata: Fields = json.loads(serialise({"global": fields, "captures": captures, "annotations": []}))
+    metadata["global"]["core:datatype"] = recording.datatype.name  # even 24 bits, which the schema lacks
+    return metadata
 
 
-def _checked_labels(
-    recording: Recording, spans: Sequence[Span], plan: HopPlan, force: bool
-) -> tuple[list[Burst], Callable[[], None]]:
-    """The labels as bursts, and the action that writes them."""
-    index, bursts = BurstIndex(), []
-    for start, given, label in spans:
-        count = recording.count - start if given is None else given
-        require(
-            start >= 0 and count > 0 and start + count <= recording.count,
-            f"{recording.name} has {recording.count} samples, so {count} from {start} cannot be labelled",
-        )
-        require(not index.overlapping(start, start + count), f"{recording.name}: labels overlap at sample {start}")
-        bursts.append(Burst(start, count, label))
-        index.extend(bursts[-1:])
-
-    def replaced(entry: Fields) -> bool:
-        stop = entry[START] + entry.get(COUNT, recording.count)
-        return TRUE_CLASS in entry and bool(index.overlapping(entry[START], stop))
-
-    def described(burst: Burst) -> Fields:
-        stretch = recording.stretch_at(burst.start)
-        fields = burst_annotation(burst, plan, stretch.frequency + (stretch.origin or 0))
-        return {key: value for key, value in fields.items() if stretch.origin is not None or "edge" not in key}
-
-    check_editable(recording, replaced, "true classes there", force)
-    return bursts, lambda: edit_annotations(recording, replaced, map(described, bursts))
+def _warn_of_other_positions(recording: Recording, stated: object) -> None:
+    with suppress(FhadvError):
+        if Datatype.parse(stated).sample_bytes != recording.datatype.sample_bytes:
+            warn(
+                f"{recording.name}: the annotations count {recording.datatype.name} samples; its metadata says {stated}"
+            )
 
 
-def label_recordings(
-    labels: Mapping[Path, Sequence[Span]], plan: HopPlan, force: bool = False, **reading: Any
-) -> list[tuple[Recording, list[Burst]]]:
-    """Nothing is written unless all labels are good. `reading` goes to `open_recording`."""
-    merged: dict[Path, tuple[Recording, list[Span]]] = {}
-    for path, spans in labels.items():  # one recording may go by several names
-        recording = open_recording(path, **reading)
-        merged.setdefault(recording.stored.files[0].resolve(), (recording, []))[1].extend(spans)
-    checked = [(recording, *_checked_labels(recording, spans, plan, force)) for recording, spans in merged.values()]
-    for *_, write in checked:
-        write()
-    return [(recording, bursts) for recording, bursts, _ in checked]
+def edited_metadata(
+    recording: Recording,
+    replaced: Chooser,
+    added: Iterable[Fields],
+    kept: Callable[[Fields], list[Fields]] | None = None,
+) -> tuple[Path, str]:
+    """The metadata file and its new text. `kept` gives the pieces that stay of a replaced annotation."""
+    path = recording.stored.meta_path
+    assert path
+    # Read again, since another command may have annotated it while this one worked.
+    metadata, problem = read_metadata(path) if path.exists() else (_first_metadata(recording), "")
+    require(not problem, f"{path}: {problem}")
+    _warn_of_other_positions(recording, metadata["global"].get("core:datatype"))
+    placed, offset = [], recording.annotation_offset
+    for written in metadata.get("annotations") or []:
+        entry = tidy_fields(written, "each of the annotations")
+        entry[START] = entry.get(START, offset) - offset
+        if not replaced(entry):
+            placed.append((entry[START] + offset, written))
+        elif kept:
+            placed += [(piece[START] + offset, piece | {START: piece[START] + offset}) for piece in kept(entry)]
+    placed += [(entry[START], entry) for entry in _as_stored(recording, added)]
+    metadata["annotations"] = [entry for _, entry in sorted(placed, key=lambda pair: pair[0])]
+    # SigMF requires that the namespace of the new keys is declared.
+    extensions = metadata["global"]["core:extensions"] = metadata["global"].get("core:extensions") or []
+    if isinstance(extensions, list) and not any(isinstance(e, dict) and e.get("name") == "fhadv" for e in extensions):
+        extensions.append(EXTENSION)
+    return path, as_text(metadata)
 
 
-def parse_class(text: str, plan: HopPlan) -> int:
-    """A class's number or name."""
-    names = [name.casefold() for name in plan.labels]
-    return names.index(text.casefold()) if text.casefold() in names else _whole(text, "class")
-
-
-def _whole(text: str, column: str) -> int:
-    # "5.000" may mean five thousand, and a spreadsheet's "1.23E+07" has lost digits, so neither is taken.
-    match = re.fullmatch(r"([0-9]{1,19})(?:\.0{1,2})?", text)
-    if match is None:
-        raise FhadvError(f"{column} '{text}' is not a plain whole number; write all its digits and nothing else")
-    return int(match[1])
-
-
-def read_label_table(path: Path, plan: HopPlan) -> dict[Path, list[Span]]:
-    """A CSV with columns file and class, and optionally start and count; files are relative to it."""
-    require(path.stat().st_size <= MAX_CSV_BYTES, f"{path} is larger than the {MAX_CSV_BYTES >> 20} MB limit")
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-        tables = [
-            [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=d, skipinitialspace=True)]
-            for d in ",;\t"
-        ]
-    except (UnicodeError, csv.Error) as error:
-        raise FhadvError(f"{path} cannot be read as CSV; save it as UTF-8 ({error})") from error
-    headed = [
-        (rows, number)
-        for rows in tables
-        for number, row in enumerate(rows)
-        if {"file", "class"} <= {cell.lower() for cell in row}
-    ]
-    require(headed, f"{path} needs a header row with the columns file and class (and optionally start and count)")
-    rows, first = headed[0]
-    header = [cell.lower().removeprefix("sample_") for cell in rows[first]]
-    labels: dict[Path, list[Span]] = {}
-    for number, row in enumerate(rows[first + 1 :], first + 2):
-        if not any(row) or row == rows[first]:
-            continue
-        cells = dict(zip(header, row, strict=False))
-        try:
-            require(not any(row[len(header) :]), "it has more cells than the header")
-            require(cells.get("file") and cells.get("class"), "file or class is missing")
-            start = _whole(cells.get("start") or "0", "start")
-            count = _whole(cells["count"], "count") if cells.get("count") else None
-            labels.setdefault(path.parent / cells["file"], []).append((start, count, parse_class(cells["class"], plan)))
-        except FhadvError as error:
-            raise FhadvError(f"{path}, row {number}: {error}") from error
-    require(labels, f"{path} has no rows under its header")
-    return labels
+def edit_annotations(recording: Recording, replaced: Chooser, added: Iterable[Fields]) -> None:
+    """Remove the annotations that `replaced` chooses, and add others. Other formats get SigMF metadata beside them."""
+    write_atomically(*edited_metadata(recording, replaced, added))

@@ -12,17 +12,33 @@ from gr_fhadv.waveform.modulation import Samples
 
 _NAME = re.compile(r"([cr])(f32|f64|[iu](?:8|16|32))(?:_([lb])e)?")
 
+# What UHD, SoapySDR, GNU Radio, rtl_433, URH, PortaPack and NumPy call them, in options and as file suffixes.
+_OTHER_NAMES = {
+    "cf32_le": "cf32 fc32 cfile complex complex64",
+    "cf64_le": "cf64 fc64 complex128",
+    "ci32_le": "ci32 cs32 sc32",
+    "ci16_le": "ci16 cs16 sc16 c16 sc16q11 complex32s",
+    "cu16_le": "cu16 complex32u",
+    "ci8": "ci8 cs8 sc8 c8 complex16s",
+    "cu8": "cu8 uc8 complex16u",
+}
+ALIASES = {alias: name for name, aliases in _OTHER_NAMES.items() for alias in aliases.split()}
+
 
 @dataclass(frozen=True)
 class Datatype:
+    """How one complex sample is stored. `name` is SigMF's."""
+
     name: str
     part: np.dtype[Any]  # of I or Q
 
     @classmethod
-    def parse(cls, text: object) -> "Datatype":
-        match = _NAME.fullmatch(str(text).strip().lower())
+    def parse(cls, text: object, strict: bool = False) -> "Datatype":
+        """A SigMF name or an alias. `strict`, for metadata, does not take a missing byte order as little-endian."""
+        lower = str(text).strip().lower()
+        match = _NAME.fullmatch(lower if strict and _NAME.fullmatch(lower) else ALIASES.get(lower, lower))
         if match is None:
-            raise FhadvError(f"'{text}' is not a SigMF datatype; give one such as cf32_le with --datatype")
+            raise FhadvError(f"'{str(text)[:40]}' is not a SigMF datatype; give one such as cf32_le with --datatype")
         name, domain, number, order = match.group(0, 1, 2, 3)
         require(
             domain == "c",
@@ -52,6 +68,10 @@ class Datatype:
 
     def decode(self, parts: NDArray[Any]) -> Samples:
         """[n, 2] stored values to [n] samples."""
+        if self.part.kind == "V":  # three bytes become the upper ones of an int32
+            padded = np.zeros((parts.size, 4), np.uint8)
+            padded[:, 1:] = np.ascontiguousarray(parts).view(np.uint8).reshape(-1, 3)
+            return Datatype.parse("ci32_le").decode(padded.view("<i4").reshape(-1, 2))
         if self.part.kind == "u":
             parts = parts - self._full_scale
         with np.errstate(over="ignore"):
@@ -72,3 +92,6 @@ class Datatype:
             clipped = int(np.count_nonzero(~((levels >= -full) & (levels < full))))
             levels = np.nan_to_num(levels).clip(-full, full - 1)
         return (levels + full if self.part.kind == "u" else levels).astype(self.part), clipped
+
+
+PCM_24 = Datatype("ci24_le", np.dtype("V3"))  # only read, from WAV files; SigMF has no such type

@@ -17,6 +17,8 @@ START, COUNT = "core:sample_start", "core:sample_count"
 TRUE_CLASS, PREDICTED_CLASS, ORIGIN = "fhadv:class", "fhadv:predicted_class", "fhadv:origin_frequency"
 BREAK, SKIPPED, SIGNAL_POWER = "fhadv:break", "fhadv:attack_skipped", "fhadv:signal_power"
 INCOMPLETE = "fhadv:incomplete"
+EDGES = "core:freq_lower_edge", "core:freq_upper_edge"
+MAX_RATE = 1e12  # the limit in SigMF's schema
 _BURST_KEYS = {
     "power": SIGNAL_POWER,
     "sequence": "fhadv:sequence",
@@ -44,7 +46,8 @@ def _number(key: str, value: Any) -> int | float:
     return number if key in _REAL else int(number)
 
 
-def _tidy_fields(fields: Any, place: str) -> Fields:
+def tidy_fields(fields: Any, place: str) -> Fields:
+    """A copy of the global object, a capture or an annotation, with numbers as numbers and no empty core fields."""
     if not isinstance(fields, dict):
         raise FhadvError(f"{place} must be a JSON object")
     tidy: Fields = {}
@@ -59,7 +62,7 @@ def _tidy_fields(fields: Any, place: str) -> Fields:
 
 def tidy(metadata: Fields) -> Fields:
     """A copy with the harmless breaches of the specification mended: missing lists, order, number forms."""
-    result: Fields = {"global": _tidy_fields(metadata.get("global"), "the metadata's 'global'")}
+    result: Fields = {"global": tidy_fields(metadata.get("global"), "the metadata's 'global'")}
     extensions = result["global"].get("core:extensions")
     for extension in extensions if isinstance(extensions, list) else []:
         if isinstance(extension, dict) and extension.get("name") == EXTENSION["name"]:
@@ -68,7 +71,7 @@ def tidy(metadata: Fields) -> Fields:
     for section in ("captures", "annotations"):
         entries = metadata.get(section) or []
         require(isinstance(entries, list), f"the metadata's '{section}' must be a list")
-        entries = [_tidy_fields(entry, f"each of the {section}") for entry in entries]
+        entries = [tidy_fields(entry, f"each of the {section}") for entry in entries]
         unplaced = [entry for entry in entries if START not in entry]
         require(
             section == "annotations" or not unplaced or len(entries) == 1,
@@ -100,18 +103,25 @@ def serialise(metadata: Fields) -> str:
         owner, key = (fields, place[0]) if section == "global" else (captures[place[0]], place[1])
         if key in owner:
             owner["fhadv:invalid"] = {**owner.get("fhadv:invalid", {}), key: owner.pop(key)}
+            if key == "core:datetime" and owner.get(START):
+                owner[BREAK] = True  # an unreadable time counts as a gap
     declared = {extension["name"]: extension for extension in fields.get("core:extensions", [])}
     keys = set[str]().union(fields, *captures, *annotations)
     for namespace in sorted({key.partition(":")[0] for key in keys if ":" in key} - {"core"}):
         declared.setdefault(namespace, {"name": namespace, "version": "0.0.0", "optional": True})
     fields["core:extensions"] = list((declared | {"fhadv": EXTENSION}).values())
+    return as_text({"global": fields, "captures": captures, "annotations": annotations})
 
-    def lines(entries: list[Fields]) -> str:
-        return "[" + ",".join(f"\n    {json.dumps(entry)}" for entry in entries) + "\n  ]"
 
-    described = json.dumps(fields, indent=2).replace("\n", "\n  ")
-    sections = {"global": described, "captures": lines(captures), "annotations": lines(annotations)}
-    return "{\n" + ",\n".join(f'  "{name}": {text}' for name, text in sections.items()) + "\n}\n"
+def as_text(metadata: Fields) -> str:
+    """JSON with one capture or annotation a line, which is both quick to write and easy to read."""
+
+    def section(value: Any) -> str:
+        if isinstance(value, list):
+            return "[" + ",".join(f"\n    {json.dumps(entry)}" for entry in value) + "\n  ]"
+        return json.dumps(value, indent=2).replace("\n", "\n  ")
+
+    return "{\n" + ",\n".join(f"  {json.dumps(name)}: {section(value)}" for name, value in metadata.items()) + "\n}\n"
 
 
 def band_edges(plan: HopPlan | None, label: int | None, origin_frequency: float) -> Fields:
@@ -120,6 +130,12 @@ def band_edges(plan: HopPlan | None, label: int | None, origin_frequency: float)
         return {}
     lower, upper = plan.classes[label].band
     return {"core:freq_lower_edge": origin_frequency + lower, "core:freq_upper_edge": origin_frequency + upper}
+
+
+def box_edges(plan: HopPlan | None, label: int | None, frequency: float, origin: float | None, rate: float) -> Fields:
+    """The class's band if it is known where that lies, and otherwise the capture's whole width. All in Hz."""
+    band = {} if origin is None else band_edges(plan, label, frequency + origin)
+    return band or dict(zip(EDGES, (frequency - rate / 2, frequency + rate / 2), strict=True))
 
 
 def burst_annotation(burst: Burst, plan: HopPlan, origin_frequency: float = 0.0) -> Fields:

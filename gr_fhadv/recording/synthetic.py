@@ -1,6 +1,7 @@
 """Recordings made by the transmitter."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +12,12 @@ from gr_fhadv.recording.datatypes import Datatype
 from gr_fhadv.recording.metadata import ORIGIN, START, Fields, burst_annotation
 from gr_fhadv.recording.reader import CHUNK
 from gr_fhadv.recording.writer import RecordingWriter
-from gr_fhadv.waveform.convert import Converter, check_bands_fit
+from gr_fhadv.waveform.convert import Converter, check_bands_fit, classes_held
 from gr_fhadv.waveform.stream import whole
 from gr_fhadv.waveform.transmitter import PEAK, Transmitter
+
+MAX_SECONDS = 86_400  # 9 TB at the paper's rate
+TOO_LONG = f"a generated recording may last at most {MAX_SECONDS} seconds"
 
 
 def safe_gain(datatype: Datatype, snr_db: float) -> float:
@@ -32,12 +36,20 @@ def record_transmission(
     frequency: float = 0.0,
     datatype: str = "cf32_le",
     force: bool = False,
+    inputs: Iterable[object] = (),
 ) -> RecordingWriter:
-    """Write all of a finite transmitter's samples. `origin`: Hz from `frequency` to the plan's 0 Hz."""
+    """Write all of a finite transmitter's samples as SigMF, with each burst annotated.
+
+    snr_db: of white noise over the plan's sample rate, drawn from `seed`. rate: samples a second, if not the plan's.
+    frequency: the centre to record, in Hz. origin: Hz from it to the plan's 0 Hz. inputs: files never to replace.
+    """
     plan = transmitter.plan
     require(transmitter.limit, "the recording would be empty; make it longer")
+    require((transmitter.limit or 0) <= MAX_SECONDS * plan.sample_rate, TOO_LONG)
+    require(abs(snr_db) <= 200 or snr_db == math.inf, "the SNR must be from -200 to 200 dB")
     rate = plan.sample_rate if rate is None else rate
-    check_bands_fit(plan, rate, origin, str(path))
+    if not set(transmitter.classes) <= set(classes_held(plan, rate, origin, str(path))):
+        check_bands_fit(plan, rate, origin, str(path))
     require(abs(frequency) < 1e12, "the frequency must be a finite number of Hz")
     converter, gain = Converter(plan.sample_rate, rate, origin), safe_gain(Datatype.parse(datatype), snr_db)
     fields: Fields = {
@@ -51,7 +63,7 @@ def record_transmission(
         from gr_fhadv.waveform.channel import Channel, ChannelStream
 
         noise, fields["fhadv:snr_db"] = ChannelStream(Channel(snr_db=snr_db), seed), snr_db
-    with RecordingWriter(path, rate, datatype, fields=fields, force=force) as writer:
+    with RecordingWriter(path, rate, datatype, fields=fields, force=force, inputs=inputs) as writer:
         writer.capture({START: 0, "core:frequency": frequency, ORIGIN: frequency + origin})
         ended = False
         while not ended:

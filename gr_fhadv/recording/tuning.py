@@ -8,12 +8,13 @@ from functools import cached_property
 from typing import Protocol, TypeVar
 
 from gr_fhadv.errors import require
-from gr_fhadv.recording.reader import CHUNK, Recording, Stretch
+from gr_fhadv.recording.reader import CHUNK, Recording
+from gr_fhadv.recording.stretches import Stretch
 from gr_fhadv.waveform.convert import Converter, before_resampling, classes_held, rate_ratio
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.retuned import Finder, Finding, Retuned
-from gr_fhadv.waveform.stream import Burst, BurstIndex, whole
+from gr_fhadv.waveform.stream import Burst, whole
 
 Result = TypeVar("Result", covariant=True)
 _SETTLING = 512  # samples of the lower rate that a resampler needs around a piece
@@ -32,7 +33,6 @@ class Tuned:
     stretch: Stretch
     rate: float
     origin: float
-    truth: BurstIndex
     classes: tuple[int, ...] = ()  # those of the plan whose whole band the capture holds
 
     @cached_property
@@ -82,7 +82,7 @@ class Tuned:
     def file_bursts(self) -> list[Burst]:
         """Counted from the stretch's start, at the file's rate."""
         edges = self.stretch.start, self.stretch.stop
-        return [burst.within(*edges) for burst in self.truth.overlapping(*edges)]
+        return [burst.within(*edges) for burst in self.recording.truth.overlapping(*edges)]
 
     @property
     def bursts(self) -> list[Burst]:
@@ -97,10 +97,10 @@ def tune(
     `error_hz` is a carrier offset to take out, as the friendly receiver measures it.
     """
     require(recording.count, f"{recording.name} is empty: it holds no samples")
-    truth, tuned = BurstIndex(recording.bursts), []
+    tuned = []
     for stretch in recording.stretches:
         offset = (stretch.origin or 0.0) if origin is None else origin
         require(math.isfinite(offset), "the origin must be a finite number of Hz")
         held = classes_held(plan, recording.sample_rate, offset, recording.name) if plan else ()
-        tuned.append(Tuned(recording, stretch, rate or recording.sample_rate, offset + error_hz, truth, held))
+        tuned.append(Tuned(recording, stretch, rate or recording.sample_rate, offset + error_hz, held))
     return tuned

@@ -12,11 +12,10 @@ from gr_fhadv.errors import FhadvError, require
 from gr_fhadv.files import create_like, guard, real_path, write_atomically
 from gr_fhadv.recording.containers import DATA, META, pair_of
 from gr_fhadv.recording.datatypes import Datatype
-from gr_fhadv.recording.metadata import COUNT, INCOMPLETE, RECORDER, START, Fields, serialise
+from gr_fhadv.recording.metadata import COUNT, INCOMPLETE, MAX_RATE, RECORDER, START, Fields, serialise
 from gr_fhadv.waveform.modulation import Samples
 
 _SAVE_INTERVAL = 20  # times what the last save of the metadata took, so that saving costs at most 5% of the time
-_MAX_RATE = 1e12  # the limit in SigMF's schema
 
 
 def _spare_pair(data: Path) -> tuple[Path, Path]:
@@ -47,7 +46,7 @@ class RecordingWriter:
         force: bool = False,
         inputs: Iterable[object] = (),
     ) -> None:
-        require(0 < sample_rate <= _MAX_RATE, f"the sample rate must be above 0 and at most {_MAX_RATE:g}")
+        require(0 < sample_rate <= MAX_RATE, f"the sample rate must be above 0 and at most {MAX_RATE:g}")
         require(Path(path).name not in ("", "..", META, DATA), "the recording needs a name")
         self.meta_path, self.data_path = pair_of(path)
         self.datatype = Datatype.parse(datatype)
@@ -70,6 +69,9 @@ class RecordingWriter:
         """Bring the metadata up to date. It never describes more than the samples written so far."""
         began, count = time.thread_time(), self.count
         captures = self._captures[:1] + [capture for capture in self._captures[1:] if capture[START] < count]
+        captures = [
+            each | {"core:frequency": each.get("core:frequency", 0.0)} for each in captures
+        ]  # IQEngine needs it
         annotations = [
             entry | {COUNT: count - entry[START]} if entry[START] + entry.get(COUNT, 0) > count else entry
             for entry in self._annotations

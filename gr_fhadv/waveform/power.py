@@ -1,17 +1,20 @@
 """Checking a stored or tagged signal power against the samples, since a gain changes them and not the number."""
 
 import math
+import statistics
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import fft
 
 from gr_fhadv.waveform.modulation import Samples
+from gr_fhadv.waveform.stream import Burst
 
 POWER_SPAN = 1 << 16  # samples that a check uses: 51 symbols of the paper's plan, whose mean power is steady to 5%
 FEWEST_SAMPLES = 1 << 13  # with fewer, BPSK's own envelope would look like a gain
 _TOLERANCE = 10**0.1  # 1 dB, which leaves room for a perturbation at a PSR of -10 dB
 _FLOOR_ERROR = 0.06  # share of the noise power by which its estimate can be off, mostly at a filter's edges
 _LIFT = 5  # more such error for each share of cells filled; covers a plan of four channels at any SNR
+_BURSTS_CHECKED = 5
 _BINS, _BANDS = 256, 16
 _WINDOW = np.hanning(_BINS).astype(np.float32)
 
@@ -21,6 +24,8 @@ def _measured(samples: Samples) -> tuple[float, float, float]:
 
     The noise is the median of the spectrogram in each sixteenth of the band, so it need not be white.
     """
+    from scipy import fft  # only now, since `info` imports this module
+
     frames = samples[: len(samples) // _BINS * _BINS].reshape(-1, _BINS)
     frames = frames - frames.mean()
     cells = np.abs(fft.fft(frames * _WINDOW).T.reshape(_BANDS, -1)).astype(np.float64) ** 2 / (_WINDOW @ _WINDOW)
@@ -46,3 +51,18 @@ def checked_power(stated: float, samples: Samples) -> float:
     if signal <= _FLOOR_ERROR * total:  # buried in noise, or as wide as noise: only the total is known
         return stated if stated <= total * _TOLERANCE else total
     return stated if (signal - error) / _TOLERANCE <= stated <= (signal + error) * _TOLERANCE else signal
+
+
+def power_gain(bursts: Sequence[Burst], read: Callable[[int, int], Samples], perturbed: bool = False) -> float:
+    """The one factor by which a recording's stored powers are off, from a few bursts spread over it; usually 1.
+
+    read: gives the samples for a start and a count.
+    perturbed: whether it holds a perturbation, which may add as much power again as the signal has.
+    """
+    known = [burst for burst in bursts if burst.power and burst.power > 0 and burst.count >= FEWEST_SAMPLES]
+    gains = []
+    for burst in known[:: math.ceil(len(known) / _BURSTS_CHECKED) or 1]:
+        stated, count = float(burst.power or 0), min(burst.count, POWER_SPAN)
+        gains.append(checked_power(stated, read(burst.start + (burst.count - count) // 2, count)) / stated)
+    gain = statistics.median_low(gains or [1.0])
+    return 1.0 if perturbed and 1 < gain < 2 * _TOLERANCE else gain
