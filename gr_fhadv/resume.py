@@ -54,11 +54,14 @@ def _pieces(value: Any) -> Iterator[Any]:
         for item in value:
             yield from _pieces(item)
     elif inspect.isfunction(value) or inspect.isclass(value):
-        yield from _pieces((value.__qualname__, getattr(value, "__code__", None), _users_files(value)))
+        yield from _pieces((value.__qualname__, _users_files(value)))
+        if inspect.isfunction(value):
+            captured = [item for item in inspect.getclosurevars(value).nonlocals.values() if item is not value]
+            yield from _pieces((value.__code__, value.__defaults__, value.__kwdefaults__, captured))
     elif inspect.iscode(value):  # a function from a notebook has no file
         yield from _pieces((value.co_code, value.co_consts, value.co_names))
     elif isinstance(value, torch.nn.Module):
-        raise TypeError("identify a model by models.behaviour.behaviour(model)")
+        yield from _pieces((type(value), value.state_dict()))
     else:
         yield f"{value!r};".encode()
 
@@ -67,6 +70,7 @@ def digest(*values: Any) -> str:
     """A hash of plain values, lists, mappings, dataclasses, arrays and tensors, nested in any way.
 
     A `Path` stands for its file's content, and a user's function or class for its code and its neighbouring modules.
+    Of a model only the weights count; `models.behaviour.behaviour` covers what it does.
     """
     hashed = hashlib.sha256()
     for piece in _pieces(values):
@@ -88,9 +92,8 @@ def identify(parts: Mapping[str, Any]) -> Identity:
 
 def require_same(stored: Any, wanted: Identity, path: Path) -> None:
     """Refuse to resume `path`, and name what differs, unless the identity `stored` in it is the one `wanted`."""
-    different = ["version of gr-fhadv"]
-    if isinstance(stored, dict):
-        different = [name for name in {**wanted, **stored} if stored.get(name) != wanted.get(name)]
+    require(isinstance(stored, dict), f"{path} exists and cannot be resumed; choose another output name or use --force")
+    different = [name for name in {**wanted, **stored} if stored.get(name) != wanted.get(name)]
     require(
         not different,
         f"{path} is from a run with other settings or input (changed: {', '.join(different)}); "

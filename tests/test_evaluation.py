@@ -11,8 +11,8 @@ import gr_fhadv
 from gr_fhadv import blocks
 from gr_fhadv.attacks import BPNTJSMA
 from gr_fhadv.evaluation import digital, paper, ssim
-from gr_fhadv.evaluation.metrics import mean, share, share_by_burst
-from gr_fhadv.evaluation.over_air import count_verdicts
+from gr_fhadv.evaluation.metrics import mean, moments, share, share_by_burst
+from gr_fhadv.evaluation.tally import Heard, add_up, summarise, tally_verdicts
 from gr_fhadv.runtime.stock_channel import gnuradio_channel
 from gr_fhadv.waveform import Channel
 from gr_fhadv.waveform.convert import Converter
@@ -24,28 +24,17 @@ def rows_in(folder):
 
 
 def test_metrics_on_a_worked_example():
-    facts = {
-        "label": [0, 0, 0, 0],
-        "before": [0, 0, 0, 1],
-        "after": [1, 0, 0, 1],
-        "confidence": [0.8, 0.9, 0.9, 0.6],
-        "true_confidence": [0.1, 0.9, 0.9, 0.3],
-        "unseen": [False, True, False, False],
-        "seconds": [1, 1, 1, 1],
-        "psr": [0.1, 0.1, 0.2, 0],
-        "timed_out": [False, True, False, False],
-        **{name: [1] * 4 for name in ("ssim", "changed", "power_known")},
-    }
-    wanted = {
-        "asr": 0.5,
-        "asr_among_right": 1 / 3,
-        "acac": 0.7,
-        "actc": 0.2,
-        "acac_over_all": 0.35,
-        "actc_over_all": 0.1,
-    }
-    wanted |= {"atc_seconds": 2, "psr_db": -10, "timeouts": 1, "no_signal": 1}
-    assert {key: digital.summarise(facts, None)[key] for key in wanted} == pytest.approx(wanted)
+    labels, clean = torch.zeros(4, dtype=torch.long), torch.ones(4, 8, dtype=torch.complex64)
+    before = Heard(torch.eye(3)[[0, 0, 0, 1]], {})
+    after = torch.tensor([[0.1, 0.8, 0.1], [0.9, 0.1, 0], [0.9, 0.1, 0], [0.3, 0.6, 0.1]])
+    verdicts = tally_verdicts(labels, before, Heard(after, {"no_signal": 1, "foreign": 2}), None)
+    cost = {"seconds": 4, "psr": 0.4, "timeouts": 1, "stuck": 0, "power_known": 4}
+    cost |= dict.fromkeys(("ssim", "changed"), moments(clean[:, 0].real))
+    row = summarise(add_up([verdicts | cost] * 2))
+    wanted = {"asr": 0.5, "asr_among_right": 1 / 3, "acac": 0.7, "actc": 0.2, "acac_over_all": 0.35}
+    wanted |= {"actc_over_all": 0.1, "atc_seconds": 2, "psr_db": -10, "timeouts": 2, "no_signal": 2, "foreign": 4}
+    assert {key: row[key] for key in wanted} == pytest.approx(wanted)
+    assert row["confusion"] == [[4, 4, 0], [0, 0, 0], [0, 0, 0]]
 
 
 def test_ssim_is_the_correlation_of_the_features():
@@ -59,8 +48,8 @@ def test_intervals_and_votes():
     alike, apart = share_by_burst("x", [5] * 8, [10] * 8), share_by_burst("x", [0, 10] * 4, [10] * 8)
     assert apart["x_low"] == pytest.approx(share("x", 4, 8)["x_low"])
     assert share_by_burst("x", [4, 6] * 4, [10] * 8)["x_low"] > apart["x_low"] <= alike["x_low"]
-    assert (mean("x", [0.1, 1, 1])["x_high"], mean("x", [0.6])["x_low"]) == (1, 0)
-    assert count_verdicts([1, None, None, None, 0, 0], 0) == [6, 1, 3, 0]
+    assert mean("x", *moments(torch.tensor([0.4, 0.5, 0.6])))["x_high"] == pytest.approx(0.5 + 0.196 / 3**0.5, abs=1e-4)
+    assert (mean("x", *moments(torch.tensor([0.1, 1, 1])))["x_high"], mean("x", 1, 0.6, 0.36)["x_low"]) == (1, 0)
 
 
 def test_evaluate_writes_its_files_measures_transfer_and_resumes(monkeypatch):
@@ -76,8 +65,8 @@ def test_evaluate_writes_its_files_measures_transfer_and_resumes(monkeypatch):
     assert "http" not in Path("e/report.html").read_text().replace("base64", "")[:2000]
     lines = Path("e/journal.jsonl").read_text()
     Path("e/journal.jsonl").write_text(lines[:-40])  # as a crash would leave it
-    measure, calls = digital._measure, []
-    monkeypatch.setattr(digital, "_measure", lambda *given: calls.append(1) or measure(*given))
+    measure, calls = digital.DigitalSweep._measure, []
+    monkeypatch.setattr(digital.DigitalSweep, "_measure", lambda *given: calls.append(1) or measure(*given))
     fhadv(*arguments)
     assert len(calls) == 1
     assert [row.get("asr") for row in rows_in("e")] == [row.get("asr") for row in rows]
@@ -106,7 +95,7 @@ def test_a_users_model_works_in_every_command_and_block():
     fhadv("label", "x", "--class", 7, "--count", 8192)
     fhadv("label", "x", "--class", 10, "--start", 8192)
     fhadv("evaluate", "x", *model, "--out", "e")
-    assert {row["windows"] for row in rows_in("e")} == {64}
+    assert {row["windows"] for row in rows_in("e")} == {20}
     assert "<i>" not in Path("e/report.html").read_text()
     assert "'=my<i>net.py:build" in Path("e/results.csv").read_text()
     assert "validation accuracy" in fhadv("train", "w.safetensors", "x", *model, "--epochs", 1, "--epoch-windows", 32)

@@ -1,25 +1,24 @@
 """Tables and progress bars for a terminal."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import click
 
-from gr_fhadv.errors import plain
 from gr_fhadv.evaluation.rows import Row
 from gr_fhadv.progress import Progress, no_progress
-from gr_fhadv.reports.tables import Column
+from gr_fhadv.reports.tables import Column, as_text
 
 
 def print_table(columns: Sequence[Column], rows: Sequence[Row]) -> None:
-    lines = [[column.title for column in columns], *([plain(column.cell(row)) for column in columns] for row in rows)]
-    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-    for line in lines:
-        cells = zip(line, widths, columns, strict=True)
-        click.echo(
-            "  ".join(text.rjust(width) if column.form else text.ljust(width) for text, width, column in cells).rstrip()
-        )
+    click.echo(as_text(columns, rows))
+
+
+def leads() -> bool:
+    """Whether this process is the one that prints: under torchrun, the first."""
+    return os.environ.get("RANK", "0") == "0"
 
 
 @contextmanager

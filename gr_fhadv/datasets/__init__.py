@@ -1,4 +1,4 @@
-"""Labelled windows to train and evaluate on: generated, cut from captures, or stored as shards."""
+"""Labelled windows to train and evaluate on: generated, cut from captures, or read from arrays."""
 
 import lazy_loader
 

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gr_fhadv.compute import rows_per_batch
+from gr_fhadv.resume import digest
 from gr_fhadv.waveform.channel import Channel, unit_noise
 from gr_fhadv.waveform.modulation import PULSE_REACH, ROLL_OFF, Samples, coherent_hops, shape, tone, tones
 from gr_fhadv.waveform.plan import HopPlan
@@ -44,8 +46,24 @@ class Windows(Protocol):
 
 
 def take(windows: Windows, indices: Sequence[int], device: torch.device | str = "cpu") -> Batch:
+    """The windows at these indices, stacked into one batch on `device`."""
+    if read_together := getattr(windows, "batch", None):
+        return Batch(*(column.to(device) for column in read_together(indices)))
     iq, *others = zip(*(windows[index] for index in indices), strict=True)
     return Batch(torch.stack(iq).to(device), *(torch.tensor(column, device=device) for column in others))
+
+
+def content_digest(windows: Windows, indices: Sequence[int]) -> str:
+    """Identifies these windows for resuming: by their seeds if generated, and else by samples, labels and SNRs."""
+    if isinstance(windows, WindowSet):
+        return digest(windows, indices)
+    size = rows_per_batch(len(windows[0].iq), torch.device("cpu"))
+    return digest([digest(take(windows, indices[first : first + size])) for first in range(0, len(indices), size)])
+
+
+def signal_power(iq: Tensor, snr_db: Tensor) -> Tensor:
+    """The power of the signal alone in noisy windows [..., n] whose SNRs are known; NaN where they are not."""
+    return torch.view_as_real(iq).square().mean((-2, -1)) * 2 / (1 + 10 ** (-snr_db / 10))
 
 
 def hopping_signal(plan: HopPlan, label: int, count: int, rng: np.random.Generator, varied: bool) -> Samples:

@@ -1,143 +1,60 @@
 """The paper's experiment: models x attacks x SNR x PSR, on the very samples that the classifier sees."""
 
-import hashlib
-import math
+import copy
 import time
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
-from typing import Any
+from typing import Any, ClassVar
 
-import numpy as np
 import torch
-from torch import Tensor
+from torch import nn
 
 from gr_fhadv.attacks.base import Attack
-from gr_fhadv.attacks.job import mean_logits
+from gr_fhadv.attacks.methods.users import UsersAttack
+from gr_fhadv.attacks.problem import AttackResult
 from gr_fhadv.compute import rows_per_batch
-from gr_fhadv.datasets.generated import Batch, Windows, WindowSet, take
-from gr_fhadv.datasets.labelled import CaptureWindows, Run
+from gr_fhadv.datasets.generated import Batch, content_digest, take
 from gr_fhadv.errors import require
-from gr_fhadv.evaluation.metrics import decibels, mean, share, ssim
+from gr_fhadv.evaluation.rows import ALL as ALL
+from gr_fhadv.evaluation.rows import NO_ATTACK as NO_ATTACK
 from gr_fhadv.evaluation.rows import Row
 from gr_fhadv.evaluation.runner import Cell, Runner
+from gr_fhadv.evaluation.samples import Sample as Sample
+from gr_fhadv.evaluation.samples import generated_samples as generated_samples
+from gr_fhadv.evaluation.tally import NO_GRADIENT, Tally, add_up, listen, summarise, tally_attack, tally_verdicts
+from gr_fhadv.models.adapter import evaluating
 from gr_fhadv.models.base import Model
+from gr_fhadv.models.behaviour import behaviour
+from gr_fhadv.models.checks import NoGradient
+from gr_fhadv.resume import digest
 
-NO_ATTACK = "none"
-ALL = "all"
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Windows at one SNR (None if unknown); `identity` tells them from any others."""
-
-    snr_db: float | None
-    windows: Windows
-    indices: Sequence[int]
-    identity: str
+Measured = list[tuple[str, float | None, Tally]]  # listener, SNR, tally
+_BATCHES_IN_CELL = 5
+_MOST_IN_CELL = 2048  # short windows on a CPU; more would gain no speed, and leave long waits between saves
 
 
-def generated_samples(sets: Sequence[WindowSet]) -> list[Sample]:
-    return [Sample(each.snrs[0], each, range(len(each)), repr(each)) for each in sets]
-
-
-def capture_samples(runs: Sequence[Run], window: int, most: int) -> list[Sample]:
-    """At most `most` windows for each SNR, spread evenly over the captures."""
-    groups = defaultdict(list)
-    for run in runs:
-        groups[None if math.isnan(run.snr_db) else float(run.snr_db)].append(run)
-    samples = []
-    for snr_db, own in sorted(groups.items(), key=lambda group: group[0] or 0):
-        windows = CaptureWindows(own, window)
-        indices = np.sort(np.random.default_rng(0).permutation(len(windows))[:most]).tolist()
-        files = {file for run in own for file in run.source.recording.stored.files if file.exists()}
-        stamps = sorted((str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files)
-        places = [(run.source.stretch.start, run.start, run.source.origin, run.source.recording.channel) for run in own]
-        samples.append(Sample(snr_db, windows, indices, hashlib.sha256(repr((stamps, places)).encode()).hexdigest()))
-    return samples
-
-
-def _look(model: Model, iq: Tensor) -> tuple[Tensor, list[bool | None]]:
-    """Logits, and where the presence detector finds nothing; that is unknown if a window is too short for it."""
-    if model.presence_span != model.window:
-        return mean_logits(model, iq), [None] * len(iq)
-    with torch.no_grad():
-        seen = [model.observe(part) for part in iq.split(rows_per_batch(model.window, iq.device))]
-    return torch.cat([logits for logits, _ in seen]), [not found for _, present in seen for found in present.tolist()]
-
-
-def _judged(listener: Model, batch: Batch, iq: Tensor) -> dict[str, list[Any]]:
-    logits, unseen = _look(listener, iq)
-    probabilities = logits.softmax(1).to(iq.device)
-    before = probabilities if iq is batch.iq else mean_logits(listener, batch.iq)
-    return {
-        "label": batch.labels.tolist(),
-        "before": before.argmax(1).tolist(),
-        "after": probabilities.argmax(1).tolist(),
-        "confidence": probabilities.amax(1).tolist(),
-        "true_confidence": probabilities.gather(1, batch.labels[:, None])[:, 0].tolist(),
-        "unseen": unseen,
-    }
-
-
-def _measure(
-    model: Model,
-    listeners: Sequence[Model],
-    attack: Attack | None,
-    target: int | None,
-    windows: Windows,
-    indices: Sequence[int],
-) -> dict[str, dict[str, list[Any]]]:
-    """For each listener, a column of facts about each window."""
-    batch = take(windows, indices, model.device)
-    require(batch.labels.max() < len(model.labels), f"the captures have more classes than model {model.name}")
-    iq, facts = batch.iq, {}
-    if attack:
-        clock = time.thread_time if model.device.type == "cpu" else time.perf_counter
-        began = clock()
-        result = attack(model, iq, batch.labels, targets=target, signal_power=batch.power)
-        facts = {"timed_out": result.timed_out.tolist()}  # reading it waits for a GPU to finish
-        facts["seconds"] = [(clock() - began) / len(iq)] * len(iq)
-        facts["ssim"] = ssim(iq, result.iq).tolist()
-        facts["psr"] = (10 ** (result.psr_db / 10)).tolist()
-        facts["changed"] = (torch.view_as_real(result.iq) != torch.view_as_real(iq)).float().mean((1, 2)).tolist()
-        facts["power_known"] = batch.power.isfinite().tolist()
-        iq = result.iq
-    return {listener.name: facts | _judged(listener, batch, iq) for listener in listeners}
-
-
-def summarise(facts: Mapping[str, list[Any]], target: int | None) -> Row:
-    """Accuracy and success are those of the logits; `no_signal` counts the detector's nulls beside them."""
-    label, before, after = (np.array(facts[name]) for name in ("label", "before", "after"))
-    count, right = len(label), before == label
-    row = {"windows": count, "right_before": int(right.sum()), **share("accuracy", (after == label).sum(), count)}
-    row["no_signal"] = None if None in facts["unseen"] else sum(facts["unseen"])
-    if "seconds" not in facts:
-        return row
-    won = after != label if target is None else after == target
-    confidence, true_confidence = (np.array(facts[name])[won].tolist() for name in ("confidence", "true_confidence"))
-    return row | {
-        "successes": int(won.sum()),
-        **share("asr", won.sum(), count),
-        **share("asr_among_right", (won & right).sum(), right.sum()),
-        **mean("acac", confidence),
-        **mean("actc", true_confidence),
-        "acac_over_all": sum(confidence) / count,
-        "actc_over_all": sum(true_confidence) / count,
-        "atc_seconds": sum(facts["seconds"]) / won.sum() if won.any() else None,
-        **mean("ssim", facts["ssim"]),
-        "psr_db": decibels(float(np.mean(facts["psr"]))),
-        "psr_reference": "signal" if all(facts["power_known"]) else "input",
-        **mean("changed", facts["changed"]),
-        "timeouts": sum(facts["timed_out"]),
-    }
+def named_apart(models: Sequence[Model], listeners: Sequence[Model]) -> tuple[list[Model], list[Model]]:
+    """Rows go by name, so different models of one name become "Net", "Net (2)" and so on. The originals keep theirs."""
+    named, seen = {}, Counter[str]()
+    for model in dict.fromkeys((*models, *listeners)):
+        seen[model.name] += 1
+        named[model] = model
+        if seen[model.name] > 1:
+            named[model] = copy.copy(model)
+            named[model].name = f"{model.name} ({seen[model.name]})"
+    return [named[model] for model in dict.fromkeys(models)], [named[model] for model in dict.fromkeys(listeners)]
 
 
 @dataclass
 class DigitalSweep:
-    """`attacks`: (name, attack or None) pairs. Each model's attacks are also tried on all `listeners`."""
+    """Every attack, made on every model, for every sample of windows.
+
+    attacks: (name, attack) pairs; None stands for no attack. listeners: other models to try each result on.
+    target: a class to aim at. Models are run in evaluation mode, and left as they were.
+    """
 
     models: Sequence[Model]
     attacks: Sequence[tuple[str, Attack | None]]
@@ -145,40 +62,96 @@ class DigitalSweep:
     listeners: Sequence[Model] = field(default_factory=list)
     target: int | None = None
 
-    def run(self, runner: Runner) -> list[Row]:
-        """A row for each model, attack, listener and SNR, and one over all SNRs."""
-        everyone = {model.name: model for model in (*self.models, *self.listeners)}
+    kind: ClassVar[str] = "digital"
+
+    def __post_init__(self) -> None:
+        self.models, self.listeners = named_apart(self.models, self.listeners)
+        self._everyone = list(dict.fromkeys((*self.models, *self.listeners)))
         require(
-            len({(model.window, model.sample_rate, len(model.labels)) for model in everyone.values()}) == 1,
-            f"models {', '.join(everyone)} differ in window, rate or classes; evaluate them one at a time",
+            len({(model.window, model.sample_rate, len(model.labels)) for model in self._everyone}) == 1,
+            f"models {', '.join(model.name for model in self._everyone)} differ in window, rate or classes; "
+            "evaluate them one at a time",
         )
-        prints = {name: model.fingerprint() for name, model in everyone.items()}
-        cells, places = [], []
-        for model, (number, (_, attack)), sample in product(self.models, enumerate(self.attacks), self.samples):
-            listeners = list({each.name: each for each in (model, *self.listeners)}.values())
-            size = 5 * rows_per_batch(model.window, model.device)
-            for first in range(0, len(sample.indices), size):
-                indices = sample.indices[first : first + size]
-                heard = [(each.name, prints[each.name]) for each in listeners]
-                work = partial(_measure, model, listeners, attack, self.target, sample.windows, indices)
-                cells.append(Cell((heard, attack, self.target, sample.identity, indices), work))
-                places.append((model.name, number, sample.snr_db))
-        pooled: dict[tuple[Any, ...], dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-        for (made_on, number, snr_db), result in zip(places, runner.run(cells, "digital attacks"), strict=True):
-            for (listener, facts), snr in product(result.items(), (snr_db, ALL)):
-                for name, column in facts.items():
-                    pooled[made_on, number, listener, snr][name] += column
-        rows = []
-        for (made_on, number, listener, snr), facts in pooled.items():
-            name, attack = self.attacks[number]
-            settings = {"psr_cap_db": attack and attack.psr_db, "step_cap": attack and attack.step_cap}
-            place = {
-                "kind": "digital",
-                "model": made_on,
-                "listener": listener,
-                "attack": name,
-                **settings,
-                "snr_db": snr,
+
+    @cached_property
+    def first_windows(self) -> Batch:
+        """A few windows from all over the last sample, for trying models and attacks."""
+        (_, windows, indices), model = self.samples[-1], self.models[0]
+        count = min(rows_per_batch(model.window, torch.device("cpu")) // 2, 64) or 1
+        return take(windows, indices[:: max(len(indices) // count, 1)][:count], model.device)
+
+    def _attack_digest(self, attack: Attack | None) -> str:
+        """A user's function may take its behaviour from anywhere, so it is also tried on two windows."""
+        response = None
+        if isinstance(attack, UsersAttack):
+            with torch.random.fork_rng([]):
+                torch.manual_seed(0)
+                result = self._attack(self.models[0], attack, Batch(*(part[:2] for part in self.first_windows)))[0]
+            response = result and result.iq
+        return digest(type(attack), attack and vars(attack), response)
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """All that decides the rows, as `resume.identify` takes it."""
+        with evaluating(nn.ModuleList(self._everyone)):
+            return {
+                "model": [(model.name, behaviour(model, self.first_windows.iq)) for model in self._everyone],
+                "listener": [len(self.models), [model.name for model in self.listeners]],
+                "attack": [self.kind, self.target, [(name, self._attack_digest(each)) for name, each in self.attacks]],
+                "data": [(snr_db, content_digest(windows, indices)) for snr_db, windows, indices in self.samples],
             }
-            rows.append(place | summarise(facts, self.target))
+
+    def _attack(self, model: Model, attack: Attack | None, batch: Batch) -> tuple[AttackResult | None, Tally]:
+        if attack is None:
+            return None, {}
+        clock = time.thread_time if model.device.type == "cpu" else time.perf_counter
+        began = clock()
+        try:
+            result = attack(model, batch.iq, batch.labels, targets=self.target, signal_power=batch.power)
+        except NoGradient:
+            return None, {NO_GRADIENT: 1}
+        result.success.cpu()  # waits for a GPU to finish
+        return result, tally_attack(batch, result, clock() - began)
+
+    def _measure(self, model: Model, listeners: Sequence[Model], attack: Attack | None, part: Sample) -> Measured:
+        batch = take(part.windows, part.indices, model.device)
+        result, cost = self._attack(model, attack, batch)
+        measured: Measured = []
+        for listener in listeners:
+            before = listen(listener, batch.iq)
+            after = listen(listener, result.iq) if result else before
+            measured.append(
+                (listener.name, part.snr_db, cost | tally_verdicts(batch.labels, before, after, self.target))
+            )
+        return measured
+
+    def _summarise(self, tally: Tally) -> Row:
+        return summarise(tally)
+
+    def run(self, runner: Runner) -> list[Row]:
+        """A row for each model, attack, listener and SNR, and before them one over all SNRs."""
+        whole = digest(self.identity) if runner.journal else None
+        cells: list[Cell] = []
+        places = []
+        for model, (number, (_, attack)), sample in product(self.models, enumerate(self.attacks), self.samples):
+            size = _BATCHES_IN_CELL * rows_per_batch(model.window, model.device)
+            size = min(size, _MOST_IN_CELL) if model.device.type == "cpu" else size
+            for first in range(0, len(sample.indices), size):
+                part = sample._replace(indices=sample.indices[first : first + size])
+                work = partial(self._measure, model, list(dict.fromkeys((model, *self.listeners))), attack, part)
+                cells.append(Cell((whole, size, len(cells)), work))
+                places.append((model.name, number))
+        with evaluating(nn.ModuleList(self._everyone)):
+            results = runner.run(cells, f"{self.kind} attacks")
+        pooled = defaultdict(list)
+        for (made_on, number), result in zip(places, results, strict=True):
+            for listener, snr_db, tally in result:
+                for snr in (snr_db, ALL):
+                    pooled[made_on, number, listener, snr].append(tally)
+        rows = []
+        for (made_on, number, listener, snr), tallies in pooled.items():
+            name, attack = self.attacks[number]
+            row = {"kind": self.kind, "model": made_on, "listener": listener, "attack": name}
+            row |= {"psr_cap_db": attack and attack.psr_db, "step_cap": attack and attack.step_cap, "snr_db": snr}
+            rows.append(row | self._summarise(add_up(tallies)))
         return sorted(rows, key=lambda row: row["snr_db"] != ALL)

@@ -1,7 +1,6 @@
 """The paper's similarity measure, and 95% intervals."""
 
 import math
-import statistics
 from collections.abc import Sequence
 
 import torch
@@ -9,7 +8,7 @@ from torch import Tensor
 
 from gr_fhadv.evaluation.rows import Row
 
-_Z = 1.959964
+_Z = 1.959964  # 95% of a normal distribution lies within so many standard deviations
 
 
 def ssim(clean: Tensor, perturbed: Tensor) -> Tensor:
@@ -48,10 +47,15 @@ def share_by_burst(name: str, hits: Sequence[int], totals: Sequence[int]) -> Row
     return share(name, sum(hits), total, effective)
 
 
-def mean(name: str, values: Sequence[float]) -> Row:
-    """The mean of values from 0 to 1, with the normal interval; one value alone says nothing of their spread."""
-    if not values:
+def moments(values: Tensor) -> list[float]:
+    """Count, sum and sum of squares, which can be added up over batches."""
+    return [len(values), float(values.double().sum()), float(values.double().square().sum())]
+
+
+def mean(name: str, count: float, total: float, squares: float) -> Row:
+    """The mean of values from 0 to 1, from their `moments`, with the normal interval."""
+    if not count:
         return share(name, 0, 0)
-    middle = math.fsum(values) / len(values)
-    half = _Z * statistics.stdev(values) / math.sqrt(len(values)) if len(values) > 1 else math.inf
+    middle = total / count
+    half = _Z * math.sqrt(max(squares / count - middle**2, 0) / (count - 1)) if count > 1 else math.inf
     return {name: middle, f"{name}_low": max(middle - half, min(middle, 0)), f"{name}_high": min(middle + half, 1)}

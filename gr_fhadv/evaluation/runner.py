@@ -43,8 +43,7 @@ def _entries(journal: bytes) -> dict[str, Any]:
 
 def run_in(journal: Path) -> Any:
     """The identity of the run that wrote a journal, or None if it has none."""
-    with journal.open("rb") as file:
-        return _entries(file.readline()).get(_RUN)
+    return _entries(journal.read_bytes()).get(_RUN)
 
 
 class Runner:
@@ -57,16 +56,15 @@ class Runner:
         progress: Progress = no_progress,
         run: Identity | None = None,
     ) -> None:
-        self.team, self._progress, self._run = Team(device), progress, run
-        self._journal = journal if self.team.leads else None
-        earlier = self._journal.read_bytes() if self._journal and self._journal.exists() else b""
+        self.team, self.journal, self._progress, self._run = Team(device), journal, progress, run
+        earlier = journal.read_bytes() if self.team.leads and journal and journal.exists() else b""
         self._done = _entries(self.team.share(earlier))
 
     def _keep(self, key: str, result: Any) -> None:
         self._done[key] = result
-        if self._journal:
-            self._journal.parent.mkdir(parents=True, exist_ok=True)
-            with self._journal.open("a") as file:
+        if self.journal and self.team.leads:
+            self.journal.parent.mkdir(parents=True, exist_ok=True)
+            with self.journal.open("a") as file:
                 file.write(("" if file.tell() else json.dumps({_RUN: self._run})) + "\n" + json.dumps({key: result}))
 
     def _results(self, pool: ThreadPoolExecutor, cells: dict[str, Cell], workers: int) -> Iterator[tuple[str, Any]]:

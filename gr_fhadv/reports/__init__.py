@@ -1,1 +1,5 @@
 """Drawing what `evaluation` measured: tables, charts and the HTML report."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

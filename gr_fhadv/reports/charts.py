@@ -1,96 +1,121 @@
-"""Charts of result rows, as PNG."""
+"""Line charts, bar charts and confusion matrices of result rows."""
 
-import io
-from collections.abc import Callable, Sequence
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from gr_fhadv.evaluation.rows import Row
+from gr_fhadv.reports.style import Style, literal, rendered
 from gr_fhadv.reports.tables import Column
 
-Naming = Callable[[Row], str]
-COLOURS = ("#555555", "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#8c6d31")  # colour-blind safe
-_MARKERS = "os^vDP*X"
+_MOST_ANNOTATED = 12  # classes; beyond that the figures in a confusion matrix cannot be read
+_LONGEST_NAME, _LONGEST_TITLE = 28, 34  # characters that fit beside and above a panel
 
 
-def literal(text: str) -> str:
-    """Matplotlib would read dollar signs in a user's name as mathematics."""
-    return text.replace("$", r"\$").lstrip("_")
+class Panel(NamedTuple):
+    title: str
+    y: Column
+    rows: Sequence[Row]
 
 
 def as_png(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=110)
-    return buffer.getvalue()
+    return rendered(figure, ["png"])["png"]
 
 
-def _panels(titles: Sequence[str], share_y: bool) -> tuple[Figure, list[Axes]]:
-    across = min(len(titles), 3) if len(titles) != 4 else 2
-    down = -(-len(titles) // across)
-    figure = Figure((max(3.7 * across, 7), 3.2 * down + 0.9), layout="constrained")
-    axes: list[Axes] = list(figure.subplots(down, across, squeeze=False, sharey=share_y).flat)
-    for spare in axes[len(titles) :]:
-        spare.remove()
-    for panel, title in zip(axes, titles, strict=False):
-        panel.set_title(literal(title), fontsize=10)
-        panel.grid(alpha=0.3)
-        panel.set_axisbelow(True)
+def _panels(titles: Sequence[str], width: float = 3.7, height: float = 3.1) -> tuple[Figure, list[Axes]]:
+    """Up to three across. Sizes are in inches; one or two panels fill the width of a page."""
+    across = min(len(titles), 3) if len(titles) != 4 and width < 4 else min(len(titles), 2)
+    down = math.ceil(len(titles) / across)
+    figure = Figure((max(width * across, 6.4), height * down + 0.8), layout="constrained")
+    axes = [figure.add_subplot(down, across, number + 1) for number in range(len(titles))]
+    for panel, title in zip(axes, titles, strict=True):
+        panel.set_title("\n".join(map(literal, textwrap.wrap(title, _LONGEST_TITLE))), fontsize=10)
     return figure, axes
 
 
-def _finish(figure: Figure, axes: list[Axes]) -> bytes:
-    entries = {name: handle for panel in axes for handle, name in zip(*panel.get_legend_handles_labels(), strict=True)}
-    figure.legend(
-        entries.values(), entries, loc="outside lower center", ncols=min(len(entries), 4), frameon=False, fontsize=9
-    )
-    return as_png(figure)
+def _legend(figure: Figure, handles: Mapping[str, Any], order: Mapping[str, Style]) -> Figure:
+    if names := [name for name in order if name in handles]:
+        fitting = int(figure.get_figwidth() / (0.85 + 0.075 * max(map(len, names))))  # inches for an entry
+        layout = {"ncols": max(min(len(names), fitting), 1), "frameon": False, "fontsize": 9, "handlelength": 3}
+        legend = figure.legend([handles[name] for name in names], names, loc="outside lower center", **layout)
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            text.set_text(literal(name))
+    return figure
 
 
 def _scale(panel: Axes, column: Column, logarithmic: bool) -> None:
-    panel.set_ylabel(column.title)
+    panel.grid(alpha=0.3)
+    panel.set_axisbelow(True)
     if logarithmic:
         panel.set_yscale("log")
     elif column.form.endswith("%"):
         panel.yaxis.set_major_formatter(PercentFormatter(1))
-        panel.set_ylim(-0.02, 1.02)
+        panel.set_ylim(-0.03, 1.03)
 
 
-def lines(rows: Sequence[Row], x: Column, panels: Sequence[tuple[str, Column, Sequence[Row]]], series: Naming) -> bytes:
-    """Each panel is (title, y, its rows); `rows` fixes the series' colours. Upright lines are 95% intervals."""
-    names = list(dict.fromkeys(map(series, rows)))
-    figure, axes = _panels([title for title, _, _ in panels], share_y=False)
-    for panel, (_, y, own) in zip(axes, panels, strict=False):
-        logarithmic = y.form.endswith("e") and any(row.get(y.key) for row in own)
-        for index, name in enumerate(names):
-            points = [row for row in own if series(row) == name and row.get(y.key) is not None]
-            points = sorted((row for row in points if row[y.key] or not logarithmic), key=lambda row: row[x.key])
+def lines(x: Column, panels: Sequence[Panel], styles: Mapping[str, Style], series: str = "attack") -> Figure:
+    """A line for each value of the key `series`, in its style. Upright bars are 95% intervals."""
+    figure, axes = _panels([panel.title for panel in panels])
+    handles = {}
+    for panel, (_, y, rows) in zip(axes, panels, strict=True):
+        logarithmic = y.form.endswith("e") and any(row.get(y.key) for row in rows)
+        known = [row for row in rows if row.get(y.key) is not None and (row[y.key] or not logarithmic)]
+        for name, style in styles.items():
+            points = sorted((row for row in known if row[series] == name), key=lambda row: row[x.key])
             if not points:
                 continue
-            colour, xs = COLOURS[index % len(COLOURS)], [row[x.key] for row in points]
-            marker = _MARKERS[(index + index // len(COLOURS)) % len(_MARKERS)]
-            panel.plot(xs, [row[y.key] for row in points], color=colour, marker=marker, ms=4, label=literal(name))
+            xs, ys = ([row[key] for row in points] for key in (x.key, y.key))
+            # Hollow markers stay visible where several lines lie on one another.
+            (handles[name],) = panel.plot(xs, ys, **style._asdict(), ms=5.5, mfc="none", lw=1.4)
             low, high = (np.array([row.get(f"{y.key}_{end}", row[y.key]) for row in points]) for end in ("low", "high"))
-            panel.vlines(xs, low, high, color=colour, alpha=0.35, lw=1)
-        panel.set_xlabel(x.title)
-        panel.update_datalim([(row[x.key], 1) for row in own], updatey=False)
+            panel.vlines(xs, low, high, color=style.color, alpha=0.3, lw=1)
+        panel.set(xlabel=x.title, ylabel=y.title)
+        panel.update_datalim([(row[x.key], 1) for row in rows], updatey=False)
+        panel.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
         _scale(panel, y, logarithmic)
-    return _finish(figure, axes[: len(panels)])
+    return _legend(figure, handles, styles)
 
 
-def bars(rows: Sequence[Row], columns: Sequence[Column], logarithmic: bool = False) -> bytes:
+def bars(
+    rows: Sequence[Row], columns: Sequence[Column], styles: Mapping[str, Style], logarithmic: bool = False
+) -> Figure:
     """A panel for each column, a group for each model and a bar for each attack."""
     models, attacks = (list(dict.fromkeys(row[key] for row in rows)) for key in ("model", "attack"))
-    figure, axes = _panels([column.title for column in columns], share_y=False)
-    for panel, column in zip(axes, columns, strict=False):
+    figure, axes = _panels([column.title for column in columns])
+    handles = {}
+    for panel, column in zip(axes, columns, strict=True):
         for index, attack in enumerate(attacks):
-            own = [row for row in rows if row["attack"] == attack and row.get(column.key) is not None]
-            places = np.array([models.index(row["model"]) for row in own]) + (index + 0.5) * 0.8 / len(attacks) - 0.4
-            colour = COLOURS[(index + 1) % len(COLOURS)]
-            panel.bar(places, [row[column.key] for row in own], 0.75 / len(attacks), color=colour, label=attack)
+            if own := [row for row in rows if row["attack"] == attack and row.get(column.key) is not None]:
+                places = [models.index(row["model"]) + (index + 0.5) * 0.8 / len(attacks) - 0.4 for row in own]
+                heights = [row[column.key] for row in own]
+                handles[attack] = panel.bar(places, heights, 0.75 / len(attacks), color=styles[attack].color)
         panel.set_xticks(range(len(models)), map(literal, models))
         _scale(panel, column, logarithmic)
-        panel.set_ylabel("")
-    return _finish(figure, axes[: len(columns)])
+    return _legend(figure, handles, styles)
+
+
+def confusions(matrices: Mapping[str, Sequence[Sequence[int]]], classes: Sequence[str]) -> Figure:
+    """A panel for each titled matrix of counts [true class, class given], as shares of each true class."""
+    names = [literal(name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…") for name in classes]
+    side = min(2.2 + 0.13 * len(names), 8) + 0.055 * max(map(len, names))
+    figure, axes = _panels(list(matrices), side, side - 0.5)
+    every = math.ceil(len(names) / 48)
+    for panel, counts in zip(axes, map(np.array, matrices.values()), strict=True):
+        shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
+        image = panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+        panel.set_xticks(range(0, len(names), every), names[::every], rotation=60, ha="right", rotation_mode="anchor")
+        panel.set_yticks(range(0, len(names), every), names[::every])
+        panel.tick_params(labelsize=8)
+        panel.set(xlabel="Class given", ylabel="True class")
+        for true, given in np.argwhere(shares >= 0.005) if len(names) <= _MOST_ANNOTATED else ():
+            share = shares[true, given]
+            colour = "white" if share > 0.55 else "black"
+            panel.text(given, true, f"{100 * share:.0f}", ha="center", va="center", color=colour, fontsize=7.5)
+    figure.colorbar(image, ax=axes, format=PercentFormatter(1), shrink=0.6, label="Share of the true class's windows")
+    return figure

@@ -1,8 +1,9 @@
 """Training a classifier, from scratch or from given weights."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,7 +16,8 @@ from gr_fhadv.datasets.splits import TrainingData
 from gr_fhadv.distributed import Team
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
-from gr_fhadv.models.store import NETWORKS, load_model
+from gr_fhadv.models.behaviour import behaviour
+from gr_fhadv.models.store import NETWORKS
 from gr_fhadv.progress import Progress, no_progress
 from gr_fhadv.training.loop import Recipe, Trainer
 from gr_fhadv.waveform.plan import HopPlan
@@ -24,16 +26,9 @@ Hardening = Callable[[Model, Batch], Tensor]  # returns the batch's samples, per
 
 
 def new_model(network: str, plan: HopPlan, seed: int = 0) -> Model:
+    """One of our networks for this plan, with random weights."""
     torch.manual_seed(seed)
     return NETWORKS[network](plan)
-
-
-def starting_model(network: str, trained: str | None, plan: HopPlan, seed: int) -> Model:
-    """A `trained` model to fine-tune, else a new one of our networks, else whatever `network` refers to."""
-    if trained is None and network in NETWORKS:
-        return new_model(network, plan, seed)
-    torch.manual_seed(seed)  # a user's random weights must be the same on every rank and when resuming
-    return load_model(trained or network)
 
 
 def train_classifier(
@@ -43,15 +38,21 @@ def train_classifier(
     *,
     harden: Hardening | None = None,
     checkpoint: Path | None = None,
+    identity: Mapping[str, Any] | None = None,
     device: str = "cpu",
     progress: Progress = no_progress,
 ) -> Model:
-    """Train `model` in place; an existing `checkpoint` is resumed. Under torchrun, all ranks share the work."""
+    """Train `model` in place; under torchrun, all ranks share the work. `gr_fhadv.train` is the usual way in.
+
+    harden: replaces each batch's samples, as `hardening()` does.
+    checkpoint: saved after each epoch, and resumed if it is of the same work; `identity` adds to what must be the same.
+    """
     keep_freed_memory()
     recipe, team = recipe or Recipe(), Team(device)
     require(any(weight.requires_grad for weight in model.parameters()), f"model {model.name} has nothing to train")
     model.to(team.device)
-    identity = {"start": model.fingerprint(), "data": data.description, "adversarial": harden is not None}
+    if checkpoint:
+        identity = {"model": behaviour(model), "data": data.digests(), "adversarial": harden, **(identity or {})}
 
     def logits_for(batch: Batch) -> Tensor:
         logits: Tensor = model(harden(model, batch) if harden else batch.iq)
@@ -68,7 +69,7 @@ def train_classifier(
         right = logits.argmax(1) == batch.labels
         return float(functional.cross_entropy(logits, batch.labels)), float(right.float().mean())
 
-    trainer = Trainer(model, recipe, team, checkpoint, identity)
+    trainer = Trainer(model, recipe, team, checkpoint, identity or {})
     best = trainer.run(loss, validate, len(data.validation), progress)
     model.info = {
         "version": __version__,

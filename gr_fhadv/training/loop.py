@@ -3,7 +3,7 @@
 import copy
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -62,7 +62,7 @@ class Trainer:
     """
 
     def __init__(
-        self, module: nn.Module, recipe: Recipe, team: Team, checkpoint: Path | None, identity: dict[str, Any]
+        self, module: nn.Module, recipe: Recipe, team: Team, checkpoint: Path | None, identity: Mapping[str, Any]
     ) -> None:
         require(recipe.batch >= 2 * team.size, "the batch must hold at least two windows for each rank")
         self.module, self.recipe, self.team, self.checkpoint = module, recipe, team, checkpoint

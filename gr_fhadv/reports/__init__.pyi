@@ -1,0 +1,2 @@
+from .report import Report as Report
+from .window import plot_window as plot_window

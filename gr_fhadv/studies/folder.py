@@ -1,0 +1,41 @@
+"""The folder that holds a study's journal and report."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gr_fhadv.distributed import Team
+from gr_fhadv.evaluation.runner import Runner, run_in
+from gr_fhadv.files import guard, real_path
+from gr_fhadv.progress import Progress
+from gr_fhadv.reports.report import listed_files
+from gr_fhadv.resume import identify, require_same
+
+JOURNAL = "journal.jsonl"
+
+
+def runner_in(
+    folder: str | Path,
+    outputs: Sequence[str],
+    inputs: Iterable[object],
+    identity: Mapping[str, Any],
+    force: bool,
+    device: str,
+    progress: Progress,
+) -> Runner:
+    """A runner that resumes the same study, and refuses the folder of any other; `force` starts afresh.
+
+    outputs: the names of all files that the study may write. inputs: as `files.guard` takes them.
+    identity: all that decides its results, as `resume.identify` takes it.
+    """
+    folder, run = real_path(folder), identify(identity)
+    journal = folder / JOURNAL
+    if Team(device).leads:
+        resuming = not force and journal.is_file() and journal.stat().st_size > 0
+        if resuming:
+            require_same(run_in(journal), run, journal)
+        guard(dict.fromkeys([*(folder / name for name in outputs), *listed_files(folder)]), inputs, force or resuming)
+        guard([journal], inputs, force=True)
+        if force:
+            journal.unlink(missing_ok=True)
+    return Runner(journal, device, progress, run)
