@@ -101,7 +101,7 @@ def test_block_draws_a_room_for_each_burst_however_chunked():
     assert np.array_equal(heard, again)
     assert [offset for offset, key, _ in tags if key == "fhadv_burst"] == [0, PERIOD, 2 * PERIOD]
     offsets = [draw_room((FRESH, number)).offset_hz for number in range(3)]
-    assert [packet.offset_hz for packet in in_chunks(Receiver(), heard)][:1] == pytest.approx(offsets[:1], abs=150)
+    assert [packet.offset_hz for packet in in_chunks(Receiver(), heard)] == pytest.approx(offsets, abs=150)
 
 
 @pytest.mark.parametrize("settings", [{"delay": 5000}, {"clock_ppm": -1000}, {"delay": 70_000.5, "clock_ppm": 20}])

@@ -24,6 +24,7 @@ PREAMBLE_SYMBOLS = 120
 HEADER_BITS = 56
 LEAD_SYMBOLS = PREAMBLE_SYMBOLS + 2 * HEADER_BITS
 _PATTERN_MASK = 0xA55A  # marks a header with a pattern; 8 bits apart from no mask, so noise cannot mimic it
+_AGREEMENT = 0.5  # of a header's two copies: 0.9 at an Eb/N0 of 0 dB, and 0 +- 0.2 for noise that passes the CRC
 _CYCLE_HOPS = 15  # of the slowest class; with the paper's plan, a 32-byte burst is the lead and one cycle
 _LEAST_FILLER = 2  # so that the last pulse that matters is not cut off
 
@@ -140,13 +141,17 @@ class BurstFormat:
         count = self.symbol_count(header.length) - LEAD_SYMBOLS
         return self._keyed_bits(count, "body", header.sequence, header.nonce)
 
+    def lead_symbols(self, header: Header) -> NDArray[np.float32]:
+        """[LEAD_SYMBOLS] levels of +-1: the preamble, and the header twice."""
+        copies = np.tile(to_bits(header.pack()), 2) ^ self._header_whitening()
+        return np.concatenate([self.preamble(), to_levels(copies)])
+
     def symbols(self, header: Header, payload: bytes) -> NDArray[np.float32]:
         """[symbol_count] levels of +-1: all that a burst says."""
         body = self._body_whitening(header)
         content = to_bits(payload + struct.pack(">I", zlib.crc32(payload)))
         body[: len(content)] ^= content
-        bits = np.concatenate([np.tile(to_bits(header.pack()), 2) ^ self._header_whitening(), body])
-        return np.concatenate([self.preamble(), to_levels(bits)])
+        return np.concatenate([self.lead_symbols(header), to_levels(body)])
 
     def modulate(
         self, label: int, header: Header, payload: bytes, sample_rate: float | None = None, origin: float = 0.0
@@ -171,10 +176,12 @@ class BurstFormat:
     def read_header(self, levels: NDArray[np.float32]) -> Header | None:
         """From a burst's soft symbols, [LEAD_SYMBOLS or more]."""
         copies = levels[PREAMBLE_SYMBOLS:LEAD_SYMBOLS] * to_levels(self._header_whitening())
-        return Header.unpack(np.packbits(copies.reshape(2, -1).sum(0) < 0).tobytes())
+        first, second = copies.astype(np.float64).reshape(2, -1)
+        agree = first @ second > _AGREEMENT * (np.abs(first) @ np.abs(second))
+        return Header.unpack(np.packbits(first + second < 0).tobytes()) if agree else None
 
-    def read_payload(self, levels: NDArray[np.float32], header: Header) -> tuple[bytes, bool]:
-        """The payload in a whole burst's soft symbols, and whether its CRC holds."""
+    def read_payload(self, levels: NDArray[np.float32], header: Header) -> tuple[bytes, int]:
+        """The payload in a whole burst's soft symbols, and the syndrome of its CRC, which is 0 if that holds."""
         content = np.packbits((levels[LEAD_SYMBOLS:] < 0) ^ self._body_whitening(header)).tobytes()
         payload, check = content[: header.length], content[header.length : header.length + 4]
-        return payload, check == struct.pack(">I", zlib.crc32(payload))
+        return payload, int.from_bytes(check) ^ zlib.crc32(payload)

@@ -121,11 +121,16 @@ class Channel:
         first, last = (math.floor(self._read_position(sample)) for sample in (start, start + count))
         return first - reach - memory, last + reach
 
+    def amplifier_gain(self, power: Tensor) -> Tensor:
+        """Rapp's real gain at these instantaneous powers: (1 + (power / saturation)^2)^(-1/4)."""
+        drive = power / (self.signal_power * 10 ** (self.saturation_db / 10))
+        return drive.square().add_(1).sqrt().rsqrt()
+
     def amplify(self, iq: Tensor) -> Tensor:
         """The amplifier alone, on complex samples of any shape."""
         if self.saturation_db == math.inf or not self.signal_power:
             return iq
-        return impairments.compressed(iq, self.signal_power * 10 ** (self.saturation_db / 10))
+        return iq * self.amplifier_gain((iq * iq.conj()).real)
 
     def response(self, frequencies_hz: NDArray[Any]) -> NDArray[np.complex128]:
         """The complex gain of echoes and paths together, at transmitted frequencies of any shape."""

@@ -1,32 +1,40 @@
-"""From a rough sighting of one burst to its soft symbols."""
+"""From a rough sighting of one burst to its header and payload."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
-from gr_fhadv.waveform.burst import PREAMBLE_SYMBOLS, BurstFormat, Header
-from gr_fhadv.waveform.modulation import PULSE_REACH, Samples, pulse_table, rotations, shape
-from gr_fhadv.waveform.search import Sighting
+from gr_fhadv.waveform.burst import LEAD_SYMBOLS, PREAMBLE_SYMBOLS, BurstFormat, Header
+from gr_fhadv.waveform.dehopping import dehop, find_spurs, vertex
+from gr_fhadv.waveform.fading import Levels, other_joins, read_hop_by_hop, repaired
+from gr_fhadv.waveform.modulation import Samples, matched, rotations, shape
+from gr_fhadv.waveform.search import Sighting, fft_size
 from gr_fhadv.waveform.stream import SampleBuffer
-from gr_fhadv.waveform.tracking import PhaseTracker
+from gr_fhadv.waveform.tracking import track_phases
 
 LAG_SYMBOLS = 3  # how far from the sighting the burst may really start
-_RIPPLE = 0.1**2  # rad^2 by which a real radio's phase strays from a pure delay
+_STRONG = 60  # the log-likelihood ratio at an Eb/N0 of 12 dB, above which errors come from fades, not noise
 
 
-def _vertex(values: NDArray[Any], peak: int) -> float:
-    """Where a parabola through the peak and its neighbours has its top."""
-    left, middle, right = values.take([peak - 1, peak, peak + 1], mode="wrap")
-    bend = left - 2 * middle + right
-    return peak + (float(np.clip(0.5 * (left - right) / bend, -0.5, 0.5)) if bend < 0 else 0.0)
+class Payload(NamedTuple):
+    """power: of the burst as received. offset_hz: carrier error at the middle of its band."""
+
+    content: bytes
+    crc_ok: bool
+    power: float
+    offset_hz: float
 
 
 class Demodulator:
-    """One burst. `start` (samples) and `offset` (cycles a sample) are refined on the preamble at once."""
+    """One burst. `start` (samples) and the carrier offset are refined on the preamble at once.
+
+    There are two ways to find each hop's phase. Reading hop by hop suits any channel, but needs a signal well
+    above the noise. Tracking the phase across hops comes close to ideal BPSK, but only without multipath.
+    """
 
     def __init__(self, burst_format: BurstFormat, stream: SampleBuffer, sighting: Sighting) -> None:
         self._format, self._stream, self._plan = burst_format, stream, burst_format.plan
@@ -36,72 +44,83 @@ class Demodulator:
         self._hop_symbols = self._plan.hop_symbols(self.label)
         self._preamble = burst_format.preamble()
         self._centres = self._plan.centres(self.label)
-        self._refine(LAG_SYMBOLS * self._oversampling, self._oversampling // 2)
-        self._refine(3, 1)
-        self._tracker = PhaseTracker(self._hop_symbols)
-        self._baseband: Samples = np.zeros((0, self._hop_symbols * self._oversampling), np.complex64)
-        self._noise_ratio = 0.0
+        lead = burst_format.channels(self.label)
+        size = fft_size(self._plan)
+        bins = np.round(self._centres / self._plan.sample_rate * size).astype(np.int64)
+        self._spurs = find_spurs(self._samples(0, len(lead)).ravel(), size, bins, self._decimation)
+        self._refine(lead, LAG_SYMBOLS * self._oversampling, self._oversampling // 2)
+        self._refine(lead, 3, 1)
+        self._channels, self._baseband = lead, self._dehop(lead, 0)
+
+    def _samples(self, first_hop: int, hops: int) -> Samples:
+        hop_samples = self._plan.hop_samples(self.label)
+        first = self.start + first_hop * hop_samples
+        return self._stream.read(first, first + hops * hop_samples).reshape(hops, -1, self._decimation)
 
     def _dehop(self, channels: NDArray[np.int64], first_hop: int) -> Samples:
         """[hops, hop_symbols * oversampling]: each hop mixed down and averaged to the low rate."""
-        hop_samples, step = self._plan.hop_samples(self.label), self._decimation
-        first = first_hop * hop_samples
-        samples = self._stream.read(self.start + first, self.start + first + len(channels) * hop_samples)
-        frequencies = (self._centres[channels] / self._plan.sample_rate + self._offset)[:, None]
-        fine = rotations(-frequencies * np.arange(step)) / np.float32(step)
-        times = first + np.arange(0, len(samples), step).reshape(len(channels), -1)
-        sums = samples.reshape(len(channels), -1, step) @ fine[:, :, None]
-        return np.asarray(sums[:, :, 0] * rotations(-frequencies * times))
+        frequencies = self._centres[channels] / self._plan.sample_rate + self._offset
+        first = first_hop * self._plan.hop_samples(self.label)
+        return dehop(self._samples(first_hop, len(channels)), frequencies, first, self._spurs)
 
-    def _refine(self, reach: int, step: int) -> None:
+    def _refine(self, lead: NDArray[np.int64], reach: int, step: int) -> None:
         """Correlate with the preamble over lags and offsets, hop by hop, since phases are still unknown."""
         length = min(self._hop_symbols, PREAMBLE_SYMBOLS) * self._oversampling
         hops = PREAMBLE_SYMBOLS * self._oversampling // length
         template = shape(self._preamble, self._oversampling)[: hops * length].reshape(hops, length)
-        baseband = np.pad(self._dehop(self._format.channels(self.label)[:hops], 0).ravel(), reach)
+        baseband = np.pad(self._dehop(lead[:hops], 0).ravel(), reach)
         shifted = sliding_window_view(baseband, hops * length)[: 2 * reach + 1 : step]
         size = fft.next_fast_len(4 * length)
         spectra = fft.fft(shifted.reshape(-1, hops, length) * template, size)
         match = np.sqrt((spectra.real**2 + spectra.imag**2).sum(1))
         lag, shift = map(int, np.unravel_index(match.argmax(), match.shape))
-        self.start += round((_vertex(match[:, shift], lag) * step - reach) * self._decimation)
-        self._offset += ((_vertex(match[lag], shift) / size + 0.5) % 1 - 0.5) / self._decimation
+        self.start += round((vertex(match[:, shift], lag) * step - reach) * self._decimation)
+        self._offset += ((vertex(match[lag], shift) / size + 0.5) % 1 - 0.5) / self._decimation
 
-    def _matched(self, baseband: Samples) -> Samples:
-        """[..., n * oversampling] to [..., n] symbols."""
-        pulse = pulse_table(self._oversampling).ravel() / self._oversampling
-        padding = [(0, 0)] * (baseband.ndim - 1) + [(PULSE_REACH * self._oversampling,) * 2]
-        spans = sliding_window_view(np.pad(baseband, padding), len(pulse), -1)[..., :: self._oversampling, :]
-        return np.asarray(np.ascontiguousarray(spans) @ pulse.astype(np.complex64))
+    def _extend(self, header: Header) -> None:
+        """Dehop the rest of the burst, whose channels the header decides."""
+        done, self._channels = len(self._baseband), self._format.channels(self.label, header)
+        if done < len(self._channels):
+            self._baseband = np.concatenate([self._baseband, self._dehop(self._channels[done:], done)])
 
-    def symbols(self, header: Header | None = None) -> Samples:
-        """Aligned symbols of the lead or, given its header, of the whole burst."""
-        done, count = len(self._baseband), self._hop_symbols
-        channels = self._format.channels(self.label, header)[done:]
-        if len(channels):
-            baseband = self._dehop(channels, done)
-            self._baseband = np.concatenate([self._baseband, baseband])
-            self._track(channels, self._matched(baseband), 0 if done else PREAMBLE_SYMBOLS // count)
-        turns = rotations(-self._tracker.phases() / (2 * math.pi))
-        symbols = self._matched(np.ravel(self._baseband * turns[:, None]))
-        return symbols if symbols[:PREAMBLE_SYMBOLS].real @ self._preamble >= 0 else -symbols
+    def _tracked(self) -> tuple[Samples, float]:
+        """The symbols with their phase tracked, and the carrier offset that was left, in cycles a symbol."""
+        frequencies = (self._centres[self._channels] - self._centres.mean()) / self._plan.symbol_rate
+        alone = matched(self._baseband, self._oversampling).astype(np.complex128)
+        phases, drift = track_phases(alone, frequencies, self._preamble)
+        turns = rotations(-phases / (2 * math.pi))[:, None]
+        symbols = matched(np.ravel(self._baseband * turns), self._oversampling)
+        return symbols if symbols[:PREAMBLE_SYMBOLS].real @ self._preamble >= 0 else -symbols, drift
 
-    def _track(self, channels: NDArray[np.int64], symbols: Samples, known_hops: int) -> None:
-        """Known symbols give a hop's phase outright; squaring removes unknown ones but loses half a turn."""
-        count = self._hop_symbols
-        symbols = symbols.astype(np.complex128)
-        phases = np.angle((symbols**2).sum(1)) / 2
-        known = self._preamble[: known_hops * count].reshape(known_hops, count)
-        phases[:known_hops] = np.angle((symbols[:known_hops] * known).sum(1))
-        if not self._noise_ratio:
-            aligned = symbols * np.exp(-1j * phases)[:, None]
-            across, along = np.mean(aligned.imag**2), np.mean(aligned.real**2)
-            self._noise_ratio = float(np.clip(across / max(along - across, 1e-60), 1e-6, 10))
-        variance = 1.3 * self._noise_ratio * (1 + self._noise_ratio) / count + _RIPPLE
-        frequencies = (self._centres[channels] - self._centres.mean()) / self._plan.symbol_rate
-        for hop, (frequency, phase) in enumerate(zip(frequencies.tolist(), phases.tolist(), strict=True)):
-            self._tracker.update(frequency, phase, 2 * math.pi if hop < known_hops else math.pi, variance)
+    def symbols(self, header: Header) -> Samples:
+        """[symbols] of the whole burst with their phase tracked, as on a cable."""
+        self._extend(header)
+        return self._tracked()[0]
 
-    @property
-    def offset_hz(self) -> float:
-        return self._offset * self._plan.sample_rate + self._tracker.offset * self._plan.symbol_rate
+    def header(self) -> Header | None:
+        """None if no reading of the lead passes the header's CRC."""
+        reading = read_hop_by_hop(self._baseband, self._oversampling, self._preamble)
+        read = self._format.read_header
+        header = read(reading.levels) or read(self._tracked()[0].real)
+        return header or next(filter(None, map(read, other_joins(reading, LEAD_SYMBOLS))), None)
+
+    def payload(self, header: Header) -> Payload:
+        """Call this once the whole burst is in the stream."""
+        self._extend(header)
+        reading = read_hop_by_hop(self._baseband, self._oversampling, self._format.lead_symbols(header))
+        payload = self._unpacked(header, reading.levels, reading.power, reading.drift)
+        if payload.crc_ok:
+            return payload
+        symbols, drift = self._tracked()
+        amplitude = float(symbols.real[:PREAMBLE_SYMBOLS] @ self._preamble) / PREAMBLE_SYMBOLS
+        tracked = self._unpacked(header, symbols.real, amplitude**2, drift)
+        if tracked.crc_ok or np.median(np.abs(reading.levels)) < _STRONG:
+            return tracked
+        covered = slice(LEAD_SYMBOLS, LEAD_SYMBOLS + 8 * (header.length + 4))
+        levels = repaired(reading, covered, lambda each: self._format.read_payload(each, header)[1])
+        return payload if levels is None else self._unpacked(header, levels, reading.power, reading.drift)
+
+    def _unpacked(self, header: Header, levels: Levels, power: float, drift: float) -> Payload:
+        content, syndrome = self._format.read_payload(levels, header)
+        offset_hz = self._offset * self._plan.sample_rate + drift * self._plan.symbol_rate
+        return Payload(content, not syndrome, power, offset_hz)

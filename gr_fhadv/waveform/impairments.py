@@ -32,12 +32,6 @@ def cut(iq: Tensor, first: int, count: int) -> Tensor:
     return functional.pad(inside, (before, after)) if before or after else inside
 
 
-def compressed(iq: Tensor, saturation_power: float) -> Tensor:
-    """Rapp's amplifier with smoothness 2: iq / (1 + (power / saturation_power)^2)^(1/4)."""
-    drive = (iq * iq.conj()).real / saturation_power
-    return iq * drive.square().add_(1).sqrt().rsqrt()
-
-
 def _windowed_sinc(distance: Reals, reach: int, width: float = 1.0) -> Reals:
     """A Hann-windowed low-pass response, `width` of the sample rate wide, at these distances in samples."""
     window = np.cos(np.pi * distance / (2 * reach)) ** 2

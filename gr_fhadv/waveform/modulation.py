@@ -26,13 +26,27 @@ def pulse_table(symbol_samples: int, roll_off: float = ROLL_OFF) -> NDArray[np.f
     return np.asarray(pulse, np.float32).reshape(-1, symbol_samples)
 
 
+def _spans(values: NDArray[Any], padding: int, length: int) -> NDArray[Any]:
+    """[..., n] to [..., positions, length]: a sliding window over the values, with zeros on both sides."""
+    zeros = np.zeros((*values.shape[:-1], padding), values.dtype)
+    return sliding_window_view(np.concatenate([zeros, values, zeros], -1), length, -1)
+
+
 def shape(symbols: NDArray[Any], symbol_samples: int, roll_off: float = ROLL_OFF) -> NDArray[np.float32]:
-    """[n] symbols of +-1 to [n * symbol_samples] of baseband. A roll-off of 0 means rectangular pulses."""
+    """[..., n] symbols of +-1 to [..., n * symbol_samples] of baseband. A roll-off of 0 means rectangular pulses."""
     levels = symbols.astype(np.float32)
     if not roll_off:
-        return np.repeat(levels, symbol_samples)
-    neighbours = sliding_window_view(np.pad(levels, PULSE_REACH), 2 * PULSE_REACH + 1)[:, ::-1]
-    return np.ravel(np.ascontiguousarray(neighbours) @ pulse_table(symbol_samples, roll_off))
+        return np.repeat(levels, symbol_samples, -1)
+    neighbours = _spans(levels, PULSE_REACH, 2 * PULSE_REACH + 1)[..., ::-1]
+    pulses = neighbours.reshape(-1, 2 * PULSE_REACH + 1).copy() @ pulse_table(symbol_samples, roll_off)
+    return np.asarray(pulses).reshape(*symbols.shape[:-1], -1)
+
+
+def matched(baseband: Samples, symbol_samples: int) -> Samples:
+    """The matched filter: [..., n * symbol_samples] of baseband to [..., n] symbols."""
+    pulse = pulse_table(symbol_samples).ravel() / symbol_samples
+    spans = _spans(baseband, PULSE_REACH * symbol_samples, len(pulse))[..., ::symbol_samples, :]
+    return np.asarray(np.ascontiguousarray(spans) @ pulse.astype(np.complex64))
 
 
 def rotations(cycles: NDArray[Any]) -> Samples:

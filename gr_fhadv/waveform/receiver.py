@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gr_fhadv.errors import require
-from gr_fhadv.waveform.burst import DEFAULT_KEY, PREAMBLE_SYMBOLS, SEQUENCES, BurstFormat, Header, to_bits
+from gr_fhadv.waveform.burst import DEFAULT_KEY, SEQUENCES, BurstFormat, Header, to_bits
 from gr_fhadv.waveform.demodulator import LAG_SYMBOLS, Demodulator
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
@@ -123,17 +123,15 @@ class Receiver:
         else:
             sighting = sighting._replace(start=self._position + sighting.start)
             demodulator = Demodulator(self._format, self._stream, sighting)
-            if header := self._format.read_header(demodulator.symbols().real):
+            if header := demodulator.header():
                 self._reading = demodulator, header
                 return
             self._position = sighting.start + self._search.hop
         self._starts = 2 * self._search.lead
 
     def _read_packet(self, demodulator: Demodulator, header: Header, count: int) -> Packet:
-        levels = demodulator.symbols(header).real
-        payload, crc_ok = self._format.read_payload(levels, header)
+        payload, crc_ok, power, offset_hz = demodulator.payload(header)
         errors = to_bits(payload) != to_bits(self._format.test_payload(header))
-        amplitude = float(levels[:PREAMBLE_SYMBOLS] @ self._format.preamble()) / PREAMBLE_SYMBOLS
         return Packet(
             max(demodulator.start, 0),
             count,
@@ -143,8 +141,8 @@ class Receiver:
             payload,
             crc_ok,
             int(errors.sum()) if header.test else None,
-            demodulator.offset_hz,
-            amplitude**2,
+            offset_hz,
+            power,
             header.pattern,
         )
 

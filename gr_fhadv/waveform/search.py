@@ -9,8 +9,12 @@ from scipy import fft
 
 from gr_fhadv.waveform.burst import BurstFormat
 from gr_fhadv.waveform.modulation import Samples
+from gr_fhadv.waveform.plan import HopPlan
 
-_MATCH = 0.55  # share of the lead's hops that must be seen
+# Share of the lead's hops that must be seen. Noise reaches about 0.3, and a burst at an Eb/N0 of 4 dB about 0.75.
+_MATCH = 0.55
+_SURE_SIGMAS = 4  # a hop counts in full from this many standard deviations of the noise's energy
+_SURE_SHARE = 0.02  # but not below this share of the strongest bin, whose leakage would otherwise count as hops
 
 
 class Sighting(NamedTuple):
@@ -21,12 +25,20 @@ class Sighting(NamedTuple):
     offset: float
 
 
+def fft_size(plan: HopPlan) -> int:
+    """Two bins to a channel, unless that is longer than half a hop."""
+    shortest = min(map(plan.hop_samples, range(len(plan.classes))))
+    return min(round(2 * plan.sample_rate / plan.spacing(0)), shortest // 2)
+
+
 class Search:
+    """Slides each class's lead over a spectrogram, in time and by up to `max_offset_hz` in frequency."""
+
     def __init__(self, burst_format: BurstFormat, max_offset_hz: float) -> None:
         plan = burst_format.plan
         labels = range(len(plan.classes))
         shortest = min(map(plan.hop_samples, labels))
-        self._fft = min(round(2 * plan.sample_rate / plan.spacing(0)), shortest // 2)
+        self._fft = fft_size(plan)
         self._pool = 2 if shortest >= 8 * self._fft else 1
         self.frame = self._fft * self._pool
         self.hop = max(map(plan.hop_samples, labels))
@@ -47,13 +59,17 @@ class Search:
         return starts + self.hop + self.lead + 3 * self.frame
 
     def _hop_energy(self, running: NDArray[np.float32], frames: int) -> tuple[NDArray[np.float32], ...]:
-        """For a hop at each frame and bin: its energy above the noise, and how sure that is (up to 1)."""
+        """For a hop at each frame and bin: its energy above the noise, and how sure that is (-1 to 1)."""
         energy = running[frames:] - running[:-frames]
         noise = np.median(energy[:, ::4], axis=1, keepdims=True)
         energy -= noise
-        # Capping keeps one strong hop, or a DC spike, from standing in for the whole pattern.
-        sure = np.maximum(noise * (4 / math.sqrt(frames * self._pool)), 0.02 * energy.max(1, keepdims=True))
-        return energy, np.minimum(energy / np.maximum(sure, 1e-30), 1)
+        usual = np.median(energy[::frames], axis=0)
+        energy -= usual * (usual > np.median(noise))  # a DC spike, or another steady carrier
+        # Capping keeps one strong hop from standing in for the whole pattern.
+        sure = np.maximum(
+            noise * (_SURE_SIGMAS / math.sqrt(frames * self._pool)), _SURE_SHARE * energy.max(1, keepdims=True)
+        )
+        return energy, np.clip(energy / np.maximum(sure, 1e-30), -1, 1)
 
     def __call__(self, samples: Samples, starts: int) -> Sighting | None:
         """The earliest burst that begins in the first `starts` of [needs(starts)] samples."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 Reals = NDArray[np.float64]
 _MOST_HYPOTHESES = 256
+_RIPPLE = 0.1**2  # rad^2 by which a real radio's phase strays from a pure delay
 _HOPELESS = 14.0  # log-likelihood behind the best
 
 
@@ -61,3 +62,27 @@ class PhaseTracker:
     @property
     def offset(self) -> float:
         return float(self._states[0, 1])
+
+
+def track_phases(
+    symbols: NDArray[np.complex128], frequencies: Reals, known: NDArray[np.float32]
+) -> tuple[Reals, float]:
+    """Each hop's phase in radians, and the carrier offset in cycles a symbol.
+
+    symbols: [hops, n]. frequencies: [hops], in cycles a symbol from the middle of the band.
+    known: the levels with which the burst begins. They give a hop's phase outright, whereas squaring, which
+    removes unknown symbols, loses half a turn.
+    """
+    count = symbols.shape[1]
+    known_hops = len(known) // count
+    phases = np.angle((symbols**2).sum(1)) / 2
+    phases[:known_hops] = np.angle((symbols[:known_hops] * known[: known_hops * count].reshape(-1, count)).sum(1))
+    aligned = symbols * np.exp(-1j * phases)[:, None]
+    across, along = np.mean(aligned.imag**2), np.mean(aligned.real**2)
+    noise_ratio = float(np.clip(across / max(along - across, 1e-60), 1e-6, 10))
+    # The variance of a squaring estimator, with 30% more for the noise that fitting the phases has hidden.
+    variance = 1.3 * noise_ratio * (1 + noise_ratio) / count + _RIPPLE
+    tracker = PhaseTracker(count)
+    for hop, (frequency, phase) in enumerate(zip(frequencies.tolist(), phases.tolist(), strict=True)):
+        tracker.update(frequency, phase, 2 * math.pi if hop < known_hops else math.pi, variance)
+    return tracker.phases(), tracker.offset
