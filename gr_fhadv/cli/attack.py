@@ -41,13 +41,16 @@ def attack(
     """Add a perturbation to a recording of your own signal."""
     from gr_fhadv.recording.reader import open_recording
 
-    recording = open_recording(rec, **{name: others.pop(name) for name in ("rate", "datatype", "channel", "select")})
+    recording = open_recording(rec, **{name: others.pop(name) for name in (*options.READING, "select")})
 
     from gr_fhadv.attacks.offline import attack_recording
     from gr_fhadv.attacks.settings import StreamSettings
+    from gr_fhadv.files import guard, reference_files
     from gr_fhadv.models.store import load_model
+    from gr_fhadv.recording.containers import pair_of
 
     settings, network = StreamSettings(method, psr, **others), load_model(model, device)
+    guard(pair_of(out), [recording, *reference_files(model), *settings.files], force)
     with progress_bar() as progress:
         tally = attack_recording(
             recording, out, network, settings, origin=origin, datatype=out_datatype, force=force, progress=progress

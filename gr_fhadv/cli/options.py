@@ -15,6 +15,7 @@ PATH = click.Path(path_type=Path)
 COUNT, SEED = click.IntRange(min=1), click.IntRange(0, 2**31)
 MODEL_HELP = f"{', '.join(BUILT_IN)}, a file from `train`, or file.py:function."
 METHOD_HELP = f"{', '.join(registry.METHODS)}, or your own as file.py:name."
+READING = ("rate", "datatype", "channel", "swap_iq")  # the names that `reading` adds
 
 
 class Number(click.ParamType):
@@ -49,9 +50,6 @@ force = click.option("--force", is_flag=True, help="Replace what is already ther
 plan = click.option("--plan", type=PATH, help="A hop plan in TOML, instead of the paper's.")
 key = click.option("--key", default="fhadv", help="The key that transmitter and receiver share.")
 seed = click.option("--seed", type=SEED, default=0, help="Seeds every random choice.")
-margin = click.option(
-    "--margin", type=NUMBER, default=0.0, help="Digital: the lead in logits that the wrong class must reach."
-)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 origin = click.option(
     "--origin",
@@ -74,10 +72,11 @@ def method_options(function: Function) -> Function:
 
 
 def reading(function: Function) -> Function:
-    """--rate, --datatype and --channel, as `open_recordings` takes them."""
+    """--rate, --datatype, --channel and --swap-iq, as `open_recordings` takes them."""
     for option in (
+        click.option("--swap-iq", is_flag=True, help="The file holds Q before I, which mirrors the spectrum."),
         click.option("--channel", type=int, help="Which of several channels to read, from 0."),
-        click.option("--datatype", help="The samples' SigMF datatype, for raw IQ or to override the metadata."),
+        click.option("--datatype", help="Such as cf32_le or cs16, for raw IQ or to override the metadata."),
         click.option("--rate", type=NUMBER, help="Samples a second, for raw IQ or to override the metadata."),
     ):
         function = option(function)
