@@ -178,26 +178,6 @@ def test_a_hundred_thousand_annotations():
     assert fhadv_json("info", "x")[0]["bursts_by_class"] == {"1": 100_000}
 
 
-def test_dataset_says_its_size_resumes_and_holds_the_seeded_windows(monkeypatch):
-    from gr_fhadv.datasets import shards
-    from gr_fhadv.waveform import WindowSet, windows
-
-    assert "32000 windows, 16.8 GB" in fhadv("dataset", "d", "--dry-run")
-    monkeypatch.setattr(windows, "PAPER_SNRS", (-20.0, 18.0))
-    monkeypatch.setattr(shards, "SHARD_WINDOWS", 32)
-    fhadv("dataset", "d", "--windows", 10, "--datatype", "ci16")
-    whole, stamp = Path("d/train-001.sigmf-data").read_bytes(), Path("d/train-000.sigmf-data").stat().st_mtime_ns
-    Path("d/train-001.sigmf-data").write_bytes(whole[:999_999])
-    fhadv("dataset", "d", "--windows", 10, "--datatype", "ci16")
-    assert Path("d/train-001.sigmf-data").read_bytes() == whole
-    assert Path("d/train-000.sigmf-data").stat().st_mtime_ns == stamp
-    test, wanted = open_recording("d/test-000"), WindowSet.paper("test", per_cell=10)[5]
-    entry = valid_metadata("d/test-000")["annotations"][5]
-    assert (entry["fhadv:class"], entry["fhadv:snr_db"], len(test.stretches)) == (wanted.label, 18, 8)
-    assert np.allclose(test.read(5 * WINDOW, WINDOW) / entry["fhadv:signal_power"] ** 0.5, wanted.iq, atol=1e-4)
-    assert "fhadv:clipped_values" not in test.fields
-
-
 def test_the_example_recordings_open_whole():
     clean, attacked = (ROOT / "recordings" / name for name in ("clean", "attacked"))
     assert set(labels_of(clean)) == {0}

@@ -37,7 +37,7 @@ def parse_class(text: str, names: Sequence[str], hint: str = "") -> int:
     """The number of the class that `text` gives by number or name. `hint` ends a refusal."""
     named = [n for n, name in enumerate(names) if name == text]
     named = named or [n for n, name in enumerate(names) if name.casefold() == text.casefold()]
-    digits = re.fullmatch(r"([0-9]{1,9})(?:\.0{1,2})?", text)
+    digits = re.fullmatch(r"([0-9]{1,9})(?:[.,]0{1,2})?", text)
     meant = sorted({*named, *([int(digits[1])] if digits and int(digits[1]) < len(names) else [])})
     shown = "; ".join(names[:12]) + "; ..." * (len(names) > 12)
     require(meant, f"class '{text}' is not one of classes 0 to {len(names) - 1} ({shown}){hint}")

@@ -14,6 +14,7 @@ FEWEST_SAMPLES = 1 << 13  # with fewer, BPSK's own envelope would look like a ga
 _TOLERANCE = 10**0.1  # 1 dB, which leaves room for a perturbation at a PSR of -10 dB
 _FLOOR_ERROR = 0.06  # share of the noise power by which its estimate can be off, mostly at a filter's edges
 _LIFT = 5  # more such error for each share of cells filled; covers a plan of four channels at any SNR
+_PEAK = 8  # times the noise floor, which noise alone passes in one cell of 3,000
 _BURSTS_CHECKED = 5
 _BINS, _BANDS = 256, 16
 _WINDOW = np.hanning(_BINS).astype(np.float32)
@@ -22,6 +23,7 @@ _WINDOW = np.hanning(_BINS).astype(np.float32)
 def _measured(samples: Samples) -> tuple[float, float, float]:
     """The total power without DC, that of the narrow or hopping signal in it, and how far off the latter can be.
 
+    The error is infinite if the signal is buried in noise, or is as wide as noise.
     The noise is the median of the spectrogram in each sixteenth of the band, so it need not be white.
     """
     from scipy import fft  # only now, since `info` imports this module
@@ -34,7 +36,9 @@ def _measured(samples: Samples) -> tuple[float, float, float]:
     # A signal that fills many cells lifts the median. Noise alone passes 3 times its mean in e^-3 of them.
     filled = max(float(np.mean(cells > 3 * floor[:, None])) - math.exp(-3), 0)
     total, noise = float(np.mean(np.abs(frames) ** 2, dtype=np.float64)), float(floor.mean())
-    return total, total - noise, (_FLOOR_ERROR + _LIFT * filled) * noise
+    in_peaks = float(cells[cells > _PEAK * floor[:, None]].sum()) / cells.size
+    stands_out = total - noise > _FLOOR_ERROR * total and in_peaks > (total - noise) / 2
+    return total, total - noise, (_FLOOR_ERROR + _LIFT * filled) * noise if stands_out else math.inf
 
 
 def checked_power(stated: float, samples: Samples) -> float:
@@ -48,7 +52,7 @@ def checked_power(stated: float, samples: Samples) -> float:
     if len(samples) < FEWEST_SAMPLES or not np.isfinite(samples).all() or not samples.any():
         return stated
     total, signal, error = _measured(samples)
-    if signal <= _FLOOR_ERROR * total:  # buried in noise, or as wide as noise: only the total is known
+    if error == math.inf:  # only the total is known
         return stated if stated <= total * _TOLERANCE else total
     return stated if (signal - error) / _TOLERANCE <= stated <= (signal + error) * _TOLERANCE else signal
 
