@@ -13,7 +13,7 @@ from gr_fhadv.models.classifier import StreamClassifier
 from gr_fhadv.models.plans import plan_for
 from gr_fhadv.models.store import load_model
 from gr_fhadv.models.verdict import Verdict
-from gr_fhadv.waveform.convert import check_bands_fit
+from gr_fhadv.waveform.convert import classes_held
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.retuned import Retuned
 
@@ -39,8 +39,9 @@ class _Classifying(StretchWorker):
         use_threads(self._threads)
 
     def begin(self) -> None:
-        check_bands_fit(self._model.plan, self.rate, self.origin, "the stream")
-        classifier, own_rate = StreamClassifier(self._model, self._detect), self._model.sample_rate or self.rate
+        plan, own_rate = self._model.plan, self._model.sample_rate or self.rate
+        classes = classes_held(plan, self.rate, self.origin, "the stream") if plan else ()
+        classifier = StreamClassifier(self._model, self._detect, classes)
         self._retuned = Retuned(classifier, self.rate, own_rate, self.origin, self.stretch_start or 0)
 
     def feed(self, samples: Samples, tags: list[Tag]) -> None:

@@ -6,6 +6,7 @@ import click
 
 from gr_fhadv.cli import options
 from gr_fhadv.cli.output import print_table
+from gr_fhadv.errors import plain
 from gr_fhadv.models.verdict import NOT_FINITE, Verdict
 from gr_fhadv.reports.tables import Column
 
@@ -30,7 +31,7 @@ def _print_json(verdict: Verdict) -> None:
 @click.option(
     "--offset", type=options.NUMBER, default=0.0, metavar="HZ", help="A carrier error to take out; see `receive`."
 )
-@click.option("--no-detector", is_flag=True, help="Give every window a class, with or without a signal.")
+@click.option("--no-detector", is_flag=True, help="Give every window a class, even noise and foreign signals.")
 @options.one_recording
 @options.device
 @options.force
@@ -61,6 +62,8 @@ def classify(
     survey = survey_recording(recording, network, origin, not no_detector, offset, sinks)
     if notes:
         notes.save()
+    if survey.conflict:
+        click.echo(f"Not scored: {plain(survey.conflict)}", err=True)
     if as_json:
         return
     print_table(_COLUMNS, [row for row in survey.rows if row["windows"] or row["name"] != NOT_FINITE])

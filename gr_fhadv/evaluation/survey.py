@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from gr_fhadv.errors import FhadvError
 from gr_fhadv.evaluation.rows import Row
 from gr_fhadv.evaluation.scoring import Score, column, score_verdicts
 from gr_fhadv.models.base import Model
@@ -14,10 +15,25 @@ from gr_fhadv.recording.reader import Recording
 
 @dataclass(frozen=True)
 class Survey:
-    """rows: label, name, windows and share, for each class and each reason. score: over the labelled bursts."""
+    """rows: label, name, windows and share, for each class and each reason. score: over the labelled bursts.
+
+    conflict: why the recording's true classes are not the model's, and so were not scored; or "".
+    """
 
     rows: list[Row]
     score: Score
+    conflict: str
+
+
+def _conflict(recording: Recording, model: Model) -> str:
+    try:
+        plan = plan_for(model, None, (recording.name, recording.plan))
+    except FhadvError as error:  # the verdicts are still right: another plan's signal is just a foreign one
+        return str(error)
+    highest = max(burst.label for burst in recording.bursts)
+    if highest >= len(model.labels) or (recording.plan and not shares_classes(model, plan)):
+        return f"the classes of {recording.name} are not those of model {model.name}"
+    return ""
 
 
 def survey_recording(
@@ -28,10 +44,7 @@ def survey_recording(
     offset_hz: float = 0.0,
     sinks: Sequence[Callable[[Verdict], object]] = (),
 ) -> Survey:
-    """The arguments are those of `classify_recording`; each of `sinks` is called with each verdict in turn.
-
-    True classes count only if they are the model's classes too.
-    """
+    """The arguments are those of `classify_recording`; each of `sinks` is called with each verdict in turn."""
     names = [*enumerate(model.labels), *((None, reason) for reason in REASONS)]
     counts = [0] * len(names)
 
@@ -42,12 +55,10 @@ def survey_recording(
                 sink(verdict)
             yield verdict
 
-    comparable = recording.plan is None or shares_classes(
-        model, plan_for(model, None, (recording.name, recording.plan))
-    )
-    score = score_verdicts(counted(), recording.bursts if comparable else (), len(model.labels))
+    conflict = _conflict(recording, model) if recording.bursts else ""
+    score = score_verdicts(counted(), () if conflict else recording.bursts, len(model.labels))
     rows = [
         {"label": label, "name": name, "windows": count, "share": count / sum(counts)}
         for (label, name), count in zip(names, counts, strict=True)
     ]
-    return Survey(rows, score)
+    return Survey(rows, score, conflict)

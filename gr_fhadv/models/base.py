@@ -1,6 +1,7 @@
 """What the rest of the package may assume of a classifier."""
 
 import hashlib
+import math
 from typing import Any
 
 import torch
@@ -8,8 +9,9 @@ from torch import Tensor, nn
 
 from gr_fhadv.errors import FhadvError
 from gr_fhadv.models.front_end import FrontEnd
-from gr_fhadv.models.presence import hopping_present
 from gr_fhadv.waveform.plan import HopPlan
+
+_PRESENCE_SAMPLES = 65536  # without a plan: a window of the paper's
 
 
 class Model(nn.Module):
@@ -35,12 +37,19 @@ class Model(nn.Module):
 
     @property
     def presence_span(self) -> int:
-        """Samples that one decision of the presence detector covers: a multiple of the window."""
-        return self.window
+        """Samples that one decision on "no signal" or "foreign" covers: a multiple of the window.
+
+        Within a short window a hop is just a tone, so that decision may need a longer look than the model.
+        """
+        plan = self.plan
+        needed = plan.window * (self.sample_rate or plan.sample_rate) / plan.sample_rate if plan else _PRESENCE_SAMPLES
+        return self.window * math.ceil(needed / self.window)
 
     def observe(self, spans: Tensor) -> tuple[Tensor, Tensor]:
         """[batch, presence_span] to the logits of every window in it, and whether each holds a signal."""
-        raise NotImplementedError
+        from gr_fhadv.models.classifier import judge
+
+        return self(spans.reshape(-1, self.window)), judge(self, spans)[0].to(spans.device) >= 0
 
     @property
     def members(self) -> tuple["Model", ...]:
@@ -60,7 +69,7 @@ class Model(nn.Module):
 
 
 class SpectrogramModel(Model):
-    """A front end and a network. The presence detector reads the front end's spectrogram too."""
+    """A front end and a network. The verdict path shares the front end's FFTs."""
 
     plan: HopPlan
     frames = 512
@@ -91,8 +100,3 @@ class SpectrogramModel(Model):
 
     def forward(self, iq: Tensor) -> Tensor:
         return self.read_power(self._power(iq))
-
-    def observe(self, spans: Tensor) -> tuple[Tensor, Tensor]:
-        power = self._power(spans)
-        present = hopping_present(power, self.window // self.front_end.settings.fft)
-        return self.read_power(power), present

@@ -1,15 +1,19 @@
 """Verdicts on a stream or a recording: one for each whole window."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from gr_fhadv.compute import across_cores, cores_for, rows_per_batch
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
-from gr_fhadv.models.plans import plan_for
+from gr_fhadv.models.presence import signal_present
+from gr_fhadv.models.screen.check import Finding
+from gr_fhadv.models.screen.screen import Screen
+from gr_fhadv.models.screen.view import Array
 from gr_fhadv.models.verdict import REASONS, Verdict
 from gr_fhadv.recording.reader import Recording
 from gr_fhadv.recording.tuning import Tuned, tune
@@ -17,38 +21,79 @@ from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.stream import SampleBuffer
 
 NO_SIGNAL = -1  # in a tensor of labels: no class, for whatever reason
-_SILENT, _FOREIGN, _NOT_FINITE = range(-len(REASONS), 0)  # these index REASONS from its end
+_EMPTY, _FOREIGN, _NOT_FINITE = range(-len(REASONS), 0)  # these index REASONS from its end
 
 
-def decide(model: Model, spans: Tensor, detect: bool) -> tuple[Tensor, Tensor]:
-    """As `judge`, but a window without a class has its reason's negative index."""
-    with torch.no_grad():
-        logits, present = model.observe(spans.to(model.device))
-    probabilities = logits.float().softmax(1)
-    codes = torch.where(present | (not detect), probabilities.argmax(1), _SILENT)
-    codes = torch.where(probabilities.isfinite().all(1), codes, _NOT_FINITE)
-    return codes.cpu(), torch.where(codes[:, None] >= 0, probabilities, 1 / logits.shape[1]).cpu()
+class _Observer:
+    """Samples to probabilities, and apart from them, to what each window holds."""
+
+    def __init__(self, model: Model, detect: bool, classes: Sequence[int] = ()) -> None:
+        self._model, self._detect, plan = model, detect, model.plan
+        self._screen = Screen(model, plan, classes or range(len(plan.classes))) if plan else None
+        self._unheard = [label for label in range(len(model.labels)) if classes and label not in classes]
+
+    def __call__(self, spans: Tensor) -> tuple[Array, Array]:
+        """[batch, span] to probabilities [windows, classes], NaN where not finite, and a `Finding` for each window."""
+        model, per_span = self._model, spans.shape[1] // self._model.window
+        spans = spans.to(model.device, torch.complex64).resolve_conj()
+        windows = spans.reshape(-1, model.window)
+        with torch.no_grad():
+            if self._screen:
+                logits, findings = self._screen(spans)
+            else:
+                logits = model(windows).masked_fill(~windows.isfinite().all(1, keepdim=True), torch.nan)
+                findings = np.where(signal_present(spans).cpu(), Finding.HOPPING, Finding.EMPTY)
+            logits = logits.float().cpu()
+            if self._unheard:
+                logits = logits.index_fill(1, torch.tensor(self._unheard), -torch.inf)
+        findings = findings.repeat(per_span)
+        if per_span > 1:
+            findings[(windows == 0).all(1).cpu().numpy()] = Finding.EMPTY
+        return logits.softmax(1).numpy(), findings if self._detect else np.full_like(findings, Finding.HOPPING)
+
+
+def _conclude(probabilities: Array, findings: Array) -> tuple[Array, Array]:
+    """Each window's class or its reason's negative index, and the probabilities, made equal where it has no class."""
+    labels = np.where(findings == Finding.EMPTY, _EMPTY, _FOREIGN)
+    labels = np.where(findings == Finding.HOPPING, probabilities.argmax(1), labels)
+    labels[~np.isfinite(probabilities).all(1)] = _NOT_FINITE
+    return labels, np.where(labels[:, None] >= 0, probabilities, np.float32(1 / probabilities.shape[1]))
+
+
+def decide(model: Model, spans: Tensor, detect: bool = True) -> tuple[Tensor, Tensor]:
+    """Verdicts on samples that need not follow one another.
+
+    spans: complex [batch, model.presence_span].
+    Returns labels [windows], where `REASONS[label]` explains a negative one, and probabilities [windows, classes].
+    """
+    labels, probabilities = _conclude(*_Observer(model, detect)(spans))
+    return torch.from_numpy(labels), torch.from_numpy(probabilities)
 
 
 def judge(model: Model, spans: Tensor, detect: bool = True) -> tuple[Tensor, Tensor]:
-    """[batch, span] to each window's class (or NO_SIGNAL) [windows] and probabilities [windows, classes]."""
-    codes, probabilities = decide(model, spans, detect)
-    return codes.clamp_min(NO_SIGNAL), probabilities
+    """As `decide`, with NO_SIGNAL for every window that has no class."""
+    labels, probabilities = decide(model, spans, detect)
+    return labels.clamp_min(NO_SIGNAL), probabilities
 
 
 class StreamClassifier:
-    """Samples at the model's rate in, verdicts out. `detect=False` turns the presence detector off."""
+    """Complex samples at the model's rate in, a `Verdict` for each whole window out.
 
-    def __init__(self, model: Model, detect: bool = True) -> None:
-        self.model, self._detect = model, detect
-        self._cores = cores_for(model, model.device)
+    detect: False gives a class to every finite window, even to noise and to foreign signals.
+    classes: those of the model's plan whose bands the stream holds, if not all; no other is given.
+    """
+
+    def __init__(self, model: Model, detect: bool = True, classes: Sequence[int] = ()) -> None:
+        self.model, self._observe = model, _Observer(model, detect, classes)
+        self._cores, span = cores_for(model, model.device), model.presence_span
         # Without gradients, half as many rows again fit in the cache.
-        self._batch = self._cores * (3 * rows_per_batch(model.presence_span, model.device) // 2) * model.presence_span
+        self._batch = self._cores * (3 * rows_per_batch(span, model.device) // 2) * span
         self._input = SampleBuffer()
         self._position = 0
+        self._last = np.array([Finding.EMPTY])  # of the span before `_position`
 
     def process(self, samples: Samples) -> list[Verdict]:
-        """`samples` may be overwritten afterwards."""
+        """complex64 [n] to the verdicts that they complete. `samples` may be overwritten afterwards."""
         self._input.append(samples)
         span = self.model.presence_span
         verdicts = []
@@ -67,23 +112,26 @@ class StreamClassifier:
         window = self.model.window
         share = math.ceil((stop - start) // span / self._cores) * span
 
-        def judge_share(first: int) -> tuple[Tensor, Tensor]:
-            samples = self._input.read(first, min(first + share, stop))
-            return decide(self.model, torch.from_numpy(samples).view(-1, span), self._detect)
+        def observe_share(first: int) -> tuple[Array, Array]:
+            return self._observe(torch.from_numpy(self._input.read(first, min(first + share, stop))).view(-1, span))
 
-        labels, rows = map(torch.cat, zip(*across_cores(judge_share, range(start, stop, share)), strict=True))
+        shares = across_cores(observe_share, range(start, stop, share))
+        probabilities, findings = map(np.concatenate, zip(*shares, strict=True))
+        # Straight after a class's hops, plausible ones are that burst's end and the next one's start.
+        by_span = np.concatenate([self._last, findings.reshape(-1, span // window).max(1)])
+        continued = (by_span[:-1] == Finding.HOPPING).repeat(span // window) & (findings == Finding.PLAUSIBLE)
+        labels, rows = _conclude(probabilities, np.where(continued, Finding.HOPPING, findings))
         verdicts = [
             Verdict(first, window, label, row) if label >= 0 else Verdict(first, window, None, row, REASONS[label])
             for first, label, row in zip(range(start, stop, window), labels.tolist(), rows.tolist(), strict=True)
             if first >= self._position
         ]
-        self._position = stop
+        self._position, self._last = stop, by_span[-1:]
         return verdicts
 
 
 def tuned_for(recording: Recording, model: Model, origin: float | None = None, offset_hz: float = 0.0) -> list[Tuned]:
     """The recording's unbroken stretches as the model needs them; an error if none fills a window."""
-    plan_for(model, None, (recording.name, recording.plan))
     stretches = tune(recording, model.plan, model.sample_rate, origin, offset_hz)
     longest = max((stretch.count for stretch in stretches), default=0)
     require(
@@ -97,6 +145,10 @@ def tuned_for(recording: Recording, model: Model, origin: float | None = None, o
 def classify_recording(
     recording: Recording, model: Model, origin: float | None = None, detect: bool = True, offset_hz: float = 0.0
 ) -> Iterator[Verdict]:
-    """Verdicts with positions in the recording's own samples. No window spans a retune or a gap."""
+    """Verdicts with positions in the recording's own samples. No window spans a retune or a gap.
+
+    origin: Hz from the capture's centre to the plan's 0 Hz, if not as stored. detect: as for `StreamClassifier`.
+    offset_hz: a carrier error to take out. A capture that holds only some of the bands gets only their classes.
+    """
     for stretch in tuned_for(recording, model, origin, offset_hz):
-        yield from stretch.findings(StreamClassifier(model, detect))
+        yield from stretch.findings(StreamClassifier(model, detect, stretch.classes))

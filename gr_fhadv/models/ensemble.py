@@ -26,12 +26,5 @@ class Ensemble(Model):
     def members(self) -> tuple[Model, ...]:
         return self._listed
 
-    @property
-    def presence_span(self) -> int:
-        return self._listed[0].presence_span
-
     def forward(self, iq: Tensor) -> Tensor:
         return torch.stack([member(iq) for member in self._listed]).mean(0)
-
-    def observe(self, spans: Tensor) -> tuple[Tensor, Tensor]:
-        return self(spans.reshape(-1, self.window)), self._listed[0].observe(spans)[1]

@@ -35,11 +35,16 @@ class FrontEndSettings:
         )
 
 
+def power_of(values: Tensor) -> Tensor:
+    """The squared magnitude of complex values."""
+    return torch.addcmul(values.real * values.real, values.imag, values.imag)
+
+
 def _keep_band(ctx: Any, band: Tensor, front_end: "FrontEnd") -> Tensor:
     """The power of complex [batch, FFTs, BINS], which is saved for `_band_slope`."""
     ctx.front_end = front_end
     ctx.save_for_backward(front_end.without_dc(band))
-    return torch.addcmul(band.real * band.real, band.imag, band.imag)
+    return power_of(band)
 
 
 def _band_slope(ctx: Any, slope: Tensor) -> Tensor:
@@ -108,7 +113,7 @@ class FrontEnd(nn.Module):
         wrapped = max(first + BINS - settings.fft, 0)
         self.parts = [slice(first, first + BINS - wrapped), slice(0, wrapped)]
         # A Hann window spreads a constant over bins -1, 0 and 1.
-        self._dc = slice(max(-1 - settings.first_bin, 0), max(2 - settings.first_bin, 0))
+        self.dc_bins = slice(max(-1 - settings.first_bin, 0), max(2 - settings.first_bin, 0))
 
     @classmethod
     def for_plan(cls, plan: HopPlan, frames: int) -> "FrontEnd":
@@ -120,7 +125,7 @@ class FrontEnd(nn.Module):
 
     def without_dc(self, band: Tensor) -> Tensor:
         """Remove a radio's DC spike, in place."""
-        band[..., self._dc] -= band[..., self._dc].mean(1, keepdim=True)
+        band[..., self.dc_bins] -= band[..., self.dc_bins].mean(1, keepdim=True)
         return band
 
     def power(self, iq: Tensor) -> Tensor:

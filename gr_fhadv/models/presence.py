@@ -1,16 +1,27 @@
-"""Whether a signal is there at all. No logit takes part, so an attack cannot win by "no signal"."""
+"""Whether a signal is there at all, for a model without a hop plan. No logit takes part."""
 
 import math
 
 import torch
 from torch import Tensor
 
+from gr_fhadv.models.front_end import power_of
+
 _PARTS = 8
 _FFT = 256
 
 
-def hopping_present(power: Tensor, looks: int) -> Tensor:
-    """[batch, frames, bins] of power, from `looks` independent FFTs, to bool [batch].
+def normalised(iq: Tensor) -> Tensor:
+    """complex64 [batch, n], with each row's largest I or Q value at 1, so that its squares cannot overflow.
+
+    Values that are not finite become 0.
+    """
+    parts = torch.view_as_real(iq).nan_to_num(0, 0, 0)
+    return torch.view_as_complex(parts / parts.abs().amax((1, 2), keepdim=True).clamp_min(1e-38))
+
+
+def _spectrum_moves(power: Tensor) -> Tensor:
+    """[batch, frames, bins] of power to bool [batch].
 
     In at least six of the window's eight parts, some bin must stand clear of its own usual level. Noise
     of any colour, steady tones and anything that merely switches on or off all fail that. A hopper that
@@ -23,24 +34,21 @@ def hopping_present(power: Tensor, looks: int) -> Tensor:
     floor = 1e-3 * parts.amax((1, 2), keepdim=True)
     above_usual = (parts / (ordered[:, 2:5].mean(1, keepdim=True) + floor)).amax(2).kthvalue(3, 1).values
     above_lowest = (parts / (ordered[:, :1] + floor)).amax(2).amin(1)
-    spread = math.sqrt(_PARTS / looks)
+    # Noise makes a part's power swing by `spread`. The multiples are tuned so that noise alone does not pass.
+    spread = math.sqrt(_PARTS / power.shape[1])
     return torch.logical_or(above_usual > 1 + 4.6 * spread + 6 * spread**2, above_lowest > math.exp(5.6 * spread))
 
 
 def signal_present(iq: Tensor) -> Tensor:
-    """complex64 [batch, n] to bool [batch], for models that may classify signals that do not hop.
-
-    Besides a hopper, it accepts an envelope that is steadier than noise plus one tone can explain.
-    """
-    looks = iq.shape[1] // _FFT
-    envelope = iq.real.square() + iq.imag.square()
-    mean = envelope.mean(1, keepdim=True)
-    kurtosis = (envelope / mean).square().mean(1)
+    """complex64 [batch, n] to bool [batch]: a hopper, or an envelope steadier than noise and one tone can explain."""
+    iq = normalised(iq)
+    envelope = power_of(iq)
+    kurtosis = (envelope / envelope.mean(1, keepdim=True)).square().mean(1)
     size = min(_FFT, iq.shape[1])
-    frames = iq.unfold(1, size, size) * torch.hann_window(size, device=iq.device)
-    power = torch.view_as_real(torch.fft.fft(frames)).square().sum(3)
+    power = power_of(torch.fft.fft(iq.unfold(1, size, size) * torch.hann_window(size, device=iq.device)))
     spectrum = power.sum(1)
     neighbourhood = torch.stack([spectrum.roll(shift, 1) for shift in range(-2, 3)]).sum(0)
     tone_share = neighbourhood.amax(1) / spectrum.sum(1)
+    # Noise with a tone has a kurtosis of 2 - tone_share ** 2; the rest allows for the estimates' errors.
     modulated = kurtosis < 2 - tone_share.square() - 0.1 - 5 / math.sqrt(iq.shape[1])
-    return modulated | hopping_present(power, looks) if looks >= 2 * _PARTS else modulated
+    return modulated | _spectrum_moves(power) if power.shape[1] >= 2 * _PARTS else modulated

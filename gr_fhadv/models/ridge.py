@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from gr_fhadv.models.base import Model
-from gr_fhadv.models.presence import hopping_present
+from gr_fhadv.models.front_end import power_of
 from gr_fhadv.waveform.plan import HopPlan
 
 
@@ -25,9 +25,10 @@ class RidgeListener(Model):
         self._hops = torch.tensor([plan.window / plan.hop_samples(label) for label in labels])
         self._bands = torch.tensor([kind.band for kind in plan.classes])
 
-    def observe(self, spans: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, iq: Tensor) -> Tensor:
+        """It counts on the CPU, and returns its logits on the samples' device."""
         bins = (self._centres / self.plan.sample_rate * self._fft).round().long() % self._fft
-        power = torch.fft.fft(spans.detach().cpu().unfold(1, self._fft, self._fft))[..., bins].abs().square()
+        power = power_of(torch.fft.fft(iq.detach().cpu().unfold(1, self._fft, self._fft))[..., bins])
         width = self._quarter_hop
         ridge = functional.avg_pool1d(power.transpose(1, 2), width, 1).argmax(1)
         counts = []
@@ -38,7 +39,5 @@ class RidgeListener(Model):
         in_band = ((frequency > self._bands[:, 0]) & (frequency < self._bands[:, 1])).float().mean(1)
         # Hops too near a window's ends to be counted lower the count by about half a hop.
         mismatch = (torch.tensor(counts).clamp_min(1)[:, None] + 0.5).log() - self._hops.log()
-        return (20 * in_band - 10 * mismatch.abs()).to(spans.device), hopping_present(power, power.shape[1])
-
-    def forward(self, iq: Tensor) -> Tensor:
-        return self.observe(iq)[0]
+        # The weights only set the logits' scale: the wrong band costs 20, and twice the hop rate about 7.
+        return torch.sub(20 * in_band, 10 * mismatch.abs()).to(iq.device)
