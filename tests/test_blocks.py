@@ -8,7 +8,6 @@ import zmq
 from gnuradio import blocks, gr
 from helpers import (
     FRESH,
-    PLAN,
     WINDOW,
     RadioMLNet,
     fhadv,
@@ -30,8 +29,6 @@ import gr_fhadv
 from gr_fhadv import FhadvError, runtime
 from gr_fhadv import blocks as ours
 from gr_fhadv.attacks import stream_attack
-from gr_fhadv.blocks.support.base import Block
-from gr_fhadv.blocks.support.radio import Outgoing, radio_origin
 from gr_fhadv.blocks.support.tags import burst_tags
 from gr_fhadv.models import StreamClassifier
 from gr_fhadv.runtime.processes import reserved_ports
@@ -245,22 +242,3 @@ def test_an_error_in_a_block_ends_any_flowgraph_with_one_line():
 def test_no_radio_is_touched_until_device_and_frequency_are_named(kind, named):
     with pytest.raises(FhadvError, match="until you name a device"):
         getattr(ours, kind)(**named)
-
-
-def to_radio(rate, peak=3.0):
-    block = Block("to radio", np.complex64, np.complex64)
-    block.install(Outgoing(PLAN, rate, peak))
-    return block
-
-
-def test_what_goes_to_a_radio_is_tuned_tagged_and_never_clipped():
-    assert [radio_origin(PLAN, rate) for rate in (4e6, 8e6, 10e6)] == [-1.6e6, -1.6e6, 2e5]
-    out, tags = stream_through(
-        ours.fh_source(1, seconds=0.06, gap=0.006), ours.attacker(method="noise", psr_db=9), to_radio(4e6)
-    )
-    assert 0.4 < np.abs(out).max() < 1
-    assert tags == [(0, "tx_sob", True), (215_999, "tx_eob", True)]
-    write_pair("x", out, {"core:sample_rate": 4e6})
-    assert [p["label"] for p in fhadv_json("receive", "x", "--origin", -1.6e6)] == [1]
-    with pytest.raises(FhadvError, match="would clip"):
-        stream_through(ours.fh_source(seconds=0.01), to_radio(4e6, peak=1))

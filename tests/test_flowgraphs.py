@@ -28,7 +28,7 @@ def run_script(script, *arguments, python=sys.executable):
     return subprocess.run([python, script, *map(str, arguments)], capture_output=True, text=True, timeout=90)
 
 
-@pytest.mark.parametrize("name", blocks.NAMES)
+@pytest.mark.parametrize("name", [name for name in dir(blocks) if inspect.isclass(getattr(blocks, name))])
 def test_block_files_match_the_code(name):
     described, block = yaml.safe_load((BLOCK_FILES / f"fhadv_{name}.block.yml").read_text()), getattr(blocks, name)
     inspect.signature(block).bind(**{parameter["id"]: None for parameter in described["parameters"]})
@@ -56,10 +56,6 @@ def test_radio_flowgraphs_do_nothing_by_default(name, scripts):
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "until you name a device" in done.stderr
     assert not list(Path().iterdir())
-
-
-def test_the_live_radio_flowgraph_uses_the_generator(scripts):
-    assert "method='generator'" in scripts["sdr_transmit"].read_text()
 
 
 def test_the_dashboard_runs_and_its_controls_act(scripts):

@@ -1,59 +1,71 @@
 """GNU Radio's stock ZMQ PUSH sink, with what it lacks: a sample counter, an end, and a delivered tail."""
 
-import fcntl
 import struct
-import termios
+import sys
 import time
 from collections import deque
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import psutil
 from gnuradio import zeromq
-from numpy.typing import NDArray
 
 from gr_fhadv.blocks.support import tags as keys
 from gr_fhadv.blocks.support.addresses import HIGH_WATER_MARK, POLL_MS, opening, tcp_address
-from gr_fhadv.blocks.support.base import BUFFER, Block, Worker
+from gr_fhadv.blocks.support.base import Block, Worker
+from gr_fhadv.blocks.support.buffers import Items
 from gr_fhadv.blocks.support.tags import Tag, tag
 
-_QUIET_CHECKS = 8
+_QUIET_CHECKS, _CHECK_SECONDS = 8, 0.02  # time enough for ZMQ's thread to refill the kernel's queue if it has more
 
 
-def _unsent_bytes(port: int) -> int:
-    """What the kernel has accepted for our peers, and they have not yet acknowledged."""
-    total = 0
-    for link in psutil.Process().net_connections("tcp"):
-        if link.laddr.port == port and link.status == psutil.CONN_ESTABLISHED:
-            with suppress(OSError):  # it has just closed
-                total += struct.unpack("i", fcntl.ioctl(link.fd, termios.TIOCOUTQ, bytes(4)))[0]
-    return total
+def _still_sending(port: int) -> bool:
+    """Whether a peer has yet to acknowledge some bytes. Only Linux tells that; elsewhere, whether one is connected."""
+    links = psutil.Process().net_connections("tcp")
+    links = [link for link in links if link.laddr.port == port and link.status == psutil.CONN_ESTABLISHED]
+    if sys.platform != "linux":
+        return bool(links)
+    import fcntl
+    import termios
+
+    for link in links:
+        with suppress(OSError):  # it has just closed
+            if struct.unpack("i", fcntl.ioctl(link.fd, termios.TIOCOUTQ, bytes(4)))[0]:
+                return True
+    return False
 
 
 class _Stamping(Worker):
     """Positions count the transmitter's samples, lost ones included, so they hold along a chain of links."""
 
-    def __init__(self, sink: Any, port: int) -> None:
+    def __init__(self, port: int) -> None:
         Worker.__init__(self, "zeromq_sink", np.complex64, np.complex64)
-        self.set_min_output_buffer(0, BUFFER // 4)  # bounds the size of a message, and so the queues
-        self._sink, self._port = sink, port
-        self._last: NDArray[Any] = np.zeros(0, np.complex64)
+        self._port = port
+        self.reset()
+
+    def reset(self) -> None:
+        self._last: Items = np.zeros(0, np.complex64)
         self._last_tags: list[Tag] = []
         self.sent = self._lead = self._quiet = 0
-        self._leads = deque([(0, 0)])  # from which of our offsets the position is how far ahead
+        self._leads = deque([(0, 0)])  # (offset, position - offset), for each gap that is still to be sent
 
-    def take(self, items: NDArray[Any], start: int, tags: list[Tag]) -> None:
+    def take(self, items: Items, start: int, tags: list[Tag]) -> None:
         # The newest sample waits, since it may turn out to be the one that must carry the end tag.
         stop = start + len(items) - 1
         self._send([self._last, items[:-1]], self._last_tags + [each for each in tags if each.offset < stop])
         self._last, self._last_tags = items[-1:].copy(), [each for each in tags if each.offset == stop]
 
-    def finish(self) -> None:
-        if len(self._last):
-            self._send([self._last], [*self._last_tags, tag(self.sent, keys.END, True)])
+    def release(self) -> None:
+        self._send([self._last], self._last_tags)
+        self._last, self._last_tags = self._last[:0], []
 
-    def _send(self, parts: list[NDArray[Any]], tags: list[Tag]) -> None:
+    def finish(self) -> None:
+        """The end tag says whether its sample is the stream's last, or padding because that has already gone."""
+        self.emit_tags([tag(self.sent, keys.END, bool(len(self._last)))])
+        self.emit(np.zeros(1 - len(self._last), np.complex64))
+        self.release()
+
+    def _send(self, parts: list[Items], tags: list[Tag]) -> None:
         for each in tags:
             if each.key == keys.GAP:
                 gap = each.python
@@ -73,9 +85,8 @@ class _Stamping(Worker):
 
     def may_leave(self) -> bool:
         """A sender that exits loses whatever is still queued, so wait until the queues stay empty."""
-        time.sleep(0.02)
-        busy = self._sink.nitems_read(0) < self.sent or _unsent_bytes(self._port)
-        self._quiet = 0 if busy else self._quiet + 1
+        time.sleep(_CHECK_SECONDS)
+        self._quiet = 0 if _still_sending(self._port) else self._quiet + 1
         return self._quiet >= _QUIET_CHECKS
 
 
@@ -91,9 +102,10 @@ class zeromq_sink(Block):
         endpoint, port = tcp_address(address)
         with opening(endpoint):
             sink = zeromq.push_sink(8, 1, endpoint, POLL_MS, True, HIGH_WATER_MARK)
-        self._stamping = _Stamping(sink, port)
+        self._stamping = _Stamping(port)
         self.install(self._stamping, sink=sink)
 
     @property
     def sent(self) -> int:
+        """The samples of this stream so far."""
         return self._stamping.sent if self._stamping else 0

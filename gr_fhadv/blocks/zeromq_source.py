@@ -4,23 +4,24 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pmt
+import zmq
 from gnuradio import zeromq
-from numpy.typing import NDArray
 
 from gr_fhadv.blocks.support import tags as keys
 from gr_fhadv.blocks.support.addresses import HIGH_WATER_MARK, POLL_MS, opening, tcp_address
 from gr_fhadv.blocks.support.base import Block, Worker
-from gr_fhadv.blocks.support.failure import fail, tell
+from gr_fhadv.blocks.support.buffers import Items
+from gr_fhadv.blocks.support.failure import fail, tell_loss
 from gr_fhadv.blocks.support.tags import Tag, tag
 from gr_fhadv.errors import FhadvError
 
 _THREADS = Path("/proc/self/task")
 _WATCH_SECONDS = 0.15
 _MISSES = 5
+_ASK_EVERY = 10  # looks by the watchdog, while nothing has arrived
+_OTHER_SENDERS = {"PUB": zmq.SUB, "REP": zmq.REQ}  # GNU Radio's other sinks, and the socket that each would accept
 
 
 def _thread_runs(name: str) -> bool:
@@ -31,34 +32,60 @@ def _thread_runs(name: str) -> bool:
     return False
 
 
+def _accepts(address: str, kind: int) -> bool:
+    """Whether the sender completes ZMQ's handshake with a socket of this kind. Nothing is requested from it."""
+    with (
+        zmq.Context() as context,
+        context.socket(kind) as socket,
+        socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as monitor,
+    ):
+        socket.linger, socket.reconnect_ivl = 0, -1
+        socket.connect(address)
+        accepted = bool(monitor.poll(1000 * _WATCH_SECONDS))
+        socket.disable_monitor()
+    return accepted
+
+
 class _Checking(Worker):
     def __init__(self, address: str) -> None:
         Worker.__init__(self, "zeromq_source", np.complex64, np.complex64)
         self._address = address
+        self._watching = threading.Event()
+        self.reset()
+
+    def reset(self) -> None:
         self.received = self.lost = self.gaps = self._lead = 0
         self.first_arrival = self.last_arrival = 0.0
-        self._watching = threading.Event()
+        self._closed = False
 
     def starting(self) -> None:
         self._watching = threading.Event()
-        if _THREADS.is_dir():
-            threading.Thread(target=self._watch, args=(self._watching,), daemon=True).start()
+        threading.Thread(target=self._watch, args=(self._watching,), daemon=True).start()
 
     def stopping(self) -> None:
         self._watching.set()
 
     def _watch(self, stopped: threading.Event) -> None:
-        """A bad frame kills the stock source's thread, and nothing but the thread's absence shows that."""
-        name, misses = f"{self.upstream.name()}{self.upstream.unique_id()}", 0
-        while misses < _MISSES:
-            if stopped.wait(_WATCH_SECONDS):
-                return
-            misses = 0 if _thread_runs(name) or self.upstream.detail().done() else misses + 1
-        cause = "the sender must send complex samples with Pass Tags on"
-        fail(self.title, FhadvError(f"{self._address} sent a malformed frame; {cause}"))
+        if fault := self._find_fault(stopped):
+            fail(self.title, FhadvError(f"{self._address} {fault}"))
 
-    def take(self, items: NDArray[Any], start: int, tags: list[Tag]) -> None:
-        ends = [each.offset + 1 for each in tags if each.key == keys.END]
+    def _find_fault(self, stopped: threading.Event) -> str | None:
+        """The stock source waits in silence on the wrong kind of sender, and a bad frame kills only its thread."""
+        name, misses, looks = f"{self.upstream.name()}{self.upstream.unique_id()}", 0, 0
+        while not stopped.wait(_WATCH_SECONDS):
+            looks += 1
+            alive = not _THREADS.is_dir() or _thread_runs(name) or self.upstream.detail().done()
+            if (misses := 0 if alive else misses + 1) >= _MISSES:
+                return "sent a malformed frame; the sender must send complex samples with Pass Tags on"
+            for sender, kind in _OTHER_SENDERS.items():
+                if not self.received and looks % _ASK_EVERY == 0 and _accepts(self._address, kind):
+                    return f"is a {sender} socket; send with zeromq_sink, or a stock ZMQ PUSH Sink with Pass Tags on"
+        return None
+
+    def take(self, items: Items, start: int, tags: list[Tag]) -> None:
+        if self._closed:
+            return
+        ends = [each.offset + bool(each.python) for each in tags if each.key == keys.END]  # false marks padding
         stop = min([start + len(items), *ends])
         gaps = [gap for each in tags if each.key == keys.POSITION and each.offset < stop and (gap := self._check(each))]
         replaced = {gap.offset for gap in gaps}
@@ -74,10 +101,8 @@ class _Checking(Worker):
         self.received, self.last_arrival = stop, time.monotonic()
         self.first_arrival = self.first_arrival or self.last_arrival
         if ends:
+            self._closed = True
             self.end_early()
-            self._watching.set()
-            # By itself the stock source would poll for ever.
-            self.upstream._post(pmt.intern("system"), pmt.cons(pmt.intern("done"), pmt.from_long(1)))
 
     def _check(self, stamp: Tag) -> Tag | None:
         position = int(stamp.python)
@@ -87,7 +112,7 @@ class _Checking(Worker):
         lost = missing if missing > 0 else position
         self.lost, self.gaps = self.lost + lost, self.gaps + 1
         cause = "the sender started again (what it had queued cannot be counted)" if missing < 0 else "a gap"
-        tell(f"{self._address}: {cause} after {stamp.offset} samples; {lost} samples lost, {self.lost} in all")
+        tell_loss(self._address, f"{cause} after {stamp.offset} samples; {lost} samples lost, {self.lost} in all")
         return tag(stamp.offset, keys.GAP, {"lost": lost, "position": position, "restarted": missing < 0})
 
 
@@ -98,6 +123,7 @@ class zeromq_source(Block):
         endpoint, _ = tcp_address(address)
         with opening(endpoint):
             source = zeromq.pull_source(8, 1, endpoint, POLL_MS, True, HIGH_WATER_MARK)
+        source.set_blkd_input_timer_value(1)  # ms; it has already waited in its poll, and would rest 250 more
         Block.__init__(self, "zeromq_source", gives=np.complex64)
         self.link = _Checking(endpoint)
         self.install(self.link, source=source)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gr_fhadv.attacks.names import DEFAULT_PSR_DB
+from gr_fhadv.attacks.registry import DEFAULT_PSR_DB
 from gr_fhadv.files import check_writable, write_atomically
 from gr_fhadv.progress import Progress, no_progress
 from gr_fhadv.recording.containers import pair_of

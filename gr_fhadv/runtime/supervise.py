@@ -1,5 +1,6 @@
 """Running a flowgraph so that a block's error becomes an exception in the caller."""
 
+import threading
 from typing import Any
 
 from gr_fhadv.blocks.support import failure
@@ -11,13 +12,12 @@ def run(flowgraph: Any) -> None:
 
     def stop(error: Exception) -> None:
         errors.append(error)
-        flowgraph.stop()
+        # Not in the block's own thread: while blocks start, stop() waits for all of them.
+        threading.Thread(target=flowgraph.stop, daemon=True).start()
 
     failure.supervisors.append(stop)
     try:
         flowgraph.start()
-        if errors:  # it came before the flowgraph counted as running
-            flowgraph.stop()
         flowgraph.wait()
     finally:
         failure.supervisors.remove(stop)

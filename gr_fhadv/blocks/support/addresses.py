@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from gr_fhadv.errors import FhadvError
 
 HIGH_WATER_MARK = 4  # messages; the default lets a stalled link grow to most of a gigabyte
-POLL_MS = 50
+POLL_MS = 10
 
 
 def tcp_address(text: str | int) -> tuple[str, int]:

@@ -15,7 +15,10 @@ CONDITION, SKIPPED = "fhadv_condition", "fhadv_skipped"
 GAP, ORIGIN, ANNOTATION = "fhadv_gap", "fhadv_origin", "fhadv_annotation"
 POSITION, END = "fhadv_position", "fhadv_end"
 RATE, FREQUENCY, TIME = "rx_rate", "rx_freq", "rx_time"
-BREAKS = {GAP, ORIGIN, RATE, FREQUENCY, TIME}  # no window may span one of these
+RADIO, END_OF_BURST = "fhadv_radio", "tx_eob"
+TUNING = {GAP, ORIGIN, RATE, FREQUENCY, TIME}  # each may show a break in the stream; `Tuning` decides
+# An rx_time outside these years counts from when a device was switched on.
+_FIRST_DATE, _LAST_DATE = datetime(1990, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 
 
 class Tag(NamedTuple):
@@ -91,8 +94,19 @@ def time_tag(offset: int, moment: datetime) -> Tag:
     return Tag(offset, TIME, pmt.make_tuple(seconds, pmt.from_double(moment.microsecond / 1e6)))
 
 
-def tagged_time(found: Tag) -> str:
-    """An rx_time tag as SigMF's core:datetime."""
-    seconds, fraction = found.python
+def tagged_seconds(found: Tag) -> tuple[int, float]:
+    """An rx_time tag's whole seconds and their fraction."""
+    try:
+        seconds, fraction = found.python
+        return int(seconds), float(fraction)
+    except (TypeError, ValueError) as error:
+        raise FhadvError(f"an {TIME} tag must be a tuple of whole seconds and their fraction") from error
+
+
+def tagged_date(found: Tag) -> str | None:
+    """An rx_time tag as SigMF's core:datetime, or None if it is only a device's counter."""
+    seconds, fraction = tagged_seconds(found)
+    if not _FIRST_DATE.timestamp() <= seconds < _LAST_DATE.timestamp():
+        return None
     moment = datetime.fromtimestamp(seconds, UTC) + timedelta(seconds=fraction)
     return moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")

@@ -1,0 +1,16 @@
+from .attacker import attacker as attacker
+from .channel import channel as channel
+from .classifier import classifier as classifier
+from .confidences import confidences as confidences
+from .fh_modulator import fh_modulator as fh_modulator
+from .fh_receiver import fh_receiver as fh_receiver
+from .fh_source import fh_source as fh_source
+from .json_sink import json_sink as json_sink
+from .sdr_sink import sdr_sink as sdr_sink
+from .sdr_source import sdr_source as sdr_source
+from .sigmf_sink import sigmf_sink as sigmf_sink
+from .sigmf_source import sigmf_source as sigmf_source
+from .support.startup import brief_errors as brief_errors
+from .support.startup import require_gnuradio as require_gnuradio
+from .zeromq_sink import zeromq_sink as zeromq_sink
+from .zeromq_source import zeromq_source as zeromq_source

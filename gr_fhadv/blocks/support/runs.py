@@ -1,0 +1,45 @@
+"""What a block can learn about the flowgraph that is starting it, which GNU Radio itself does not tell."""
+
+import sys
+from typing import Any, NamedTuple
+
+import pmt
+from gnuradio import gr
+
+_START, _UNLOCK = gr.top_block.start.__code__, gr.top_block.unlock.__code__
+
+
+class Run(NamedTuple):
+    """One start or unlock of a flowgraph.
+
+    workers: ours that have run in this flowgraph. The set lives as long as the flowgraph, and so also identifies it.
+    unlocking: whether it goes on after lock(), in the buffers that it had.
+    message_edges: a line "source:port->target:port" for each message connection.
+    """
+
+    workers: set[Any]
+    unlocking: bool = False
+    message_edges: tuple[str, ...] = ()
+
+    def senders_to(self, block: Any) -> int:
+        """The number of message connections into `block`."""
+        return sum(edge.partition("->")[2].startswith(f"{block.alias()}:") for edge in self.message_edges)
+
+    def drop_other_listeners(self, block: Any) -> None:
+        """Unsubscribe an earlier flowgraph's blocks from `block`: publishing to one that is gone is an error."""
+        ports = block.message_ports_out()
+        for port in (pmt.vector_ref(ports, index) for index in range(pmt.length(ports))):
+            listeners = block.message_subscribers(port)
+            for target in [pmt.nth(index, listeners) for index in range(pmt.length(listeners))]:
+                if f"{block.alias()}:{port}->{pmt.car(target)}:{pmt.cdr(target)}" not in self.message_edges:
+                    block.message_port_unsub(port, target)
+
+
+def current_run() -> Run:
+    """Call this from a block's start(): the flowgraph's own start() or unlock() is then waiting in another thread."""
+    for frame in sys._current_frames().values():
+        if frame.f_code in (_START, _UNLOCK):
+            flowgraph = frame.f_locals["self"]
+            workers = vars(flowgraph).setdefault("_fhadv_workers", set())
+            return Run(workers, frame.f_code is _UNLOCK, tuple(flowgraph.msg_edge_list().splitlines()))
+    return Run(set())

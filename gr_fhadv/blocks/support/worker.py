@@ -1,0 +1,263 @@
+"""The scheduling that all our blocks share: every item and tag delivered, restarts survived, and errors made loud."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pmt
+from gnuradio import gr
+
+from gr_fhadv.blocks.support.buffers import Inlet, Items, Outlet, discard_done
+from gr_fhadv.blocks.support.failure import fail
+from gr_fhadv.blocks.support.runs import Run, current_run
+from gr_fhadv.blocks.support.tags import END_OF_BURST, Tag, to_pmt
+from gr_fhadv.files import Claim
+
+BUFFER = 1 << 20  # items; with GNU Radio's 8,192, most of the time would go on calls into Python
+OUTPUT_BUFFER = BUFFER // 4
+BATCH = 1 << 16  # items that are worth a call; for fewer, a worker first waits _GATHER_SECONDS for more
+IDLE_SECONDS = 0.5
+_GATHER_SECONDS = 0.002
+_SOURCE_POLL_MS = 10  # how soon a source that had nothing to give is asked again, unless a message wakes it first
+_DONE = -1
+_alive: list["Worker"] = []
+
+
+class Worker(gr.basic_block):
+    """The Python part of a `Block`. A source gives `make`; a worker with a stream input gives `take`.
+
+    takes, gives: the NumPy types of its input and output streams, or None.
+    Offsets count from the stream's first item, and go on across lock() and unlock() or stop() and start(). Items that
+    GNU Radio drops then are marked by a gap tag. A stream that has ended is followed by `reset` and a new one.
+    """
+
+    def __init__(self, name: str, takes: Any = None, gives: Any = None) -> None:
+        # GNU Radio never calls a sink whose input is empty, so it could not finish. An unused output gets it called.
+        self.is_sink = bool(takes and not gives)
+        output = np.uint8 if self.is_sink else gives
+        gr.basic_block.__init__(self, name, [takes] if takes else None, [output] if output else None)
+        self.title, self.stopped, self.failed = name, False, False
+        self.most_input = self.input_buffer = BUFFER
+        self.claim = Claim()
+        self.inlet: Inlet | None = None
+        self.outlet, self._gives = Outlet(self), gives
+        self._run: Run | None = None
+        self._handlers: dict[Any, Callable[[Any], None]] = {}
+        self._ended = self._interrupted = self._refused = False
+        self.set_tag_propagation_policy(gr.TPP_DONT)
+        self.set_msg_handler(pmt.intern("system"), self._handle_system)
+        if self.is_sink:
+            self.set_max_noutput_items(1)  # the scheduler calls forecast() once for each halving of this
+        elif gives:  # TRANSITION: bare sources
+            self.set_min_output_buffer(0, OUTPUT_BUFFER)
+        if not takes and gives:
+            self.set_blkd_input_timer_value(_SOURCE_POLL_MS)
+        # GNU Radio keeps no reference to a Python block, and crashes if it is collected while connected.
+        _alive[:] = [worker for worker in _alive if not worker.stopped] + [self]
+
+    # What a subclass may give. All but `reset` are called in the block's own thread while it runs.
+
+    def make(self, room: int) -> bool:
+        """Emit up to `room` items, or none while waiting for a message; False when there will be no more."""
+        raise NotImplementedError
+
+    def take(self, items: Items, start: int, tags: list[Tag]) -> None:
+        """`items` begin at offset `start`, and are GNU Radio's own buffer: copy what must be kept."""
+        raise NotImplementedError
+
+    def release(self) -> None:
+        """The last item taken ended a packet (it had a tx_eob tag): emit all that is held back."""
+
+    def idle(self) -> None:
+        """No input has come for IDLE_SECONDS. More may follow, since upstream may only be slow."""
+
+    def finish(self) -> None:
+        """The input has ended; for a source with message inputs, all their senders have."""
+
+    def reset(self) -> None:
+        """Another stream follows, whose offsets count from 0: forget the last one."""
+
+    def wrote(self, start: int, count: int) -> None:
+        """These output items are about to go downstream, and can still be tagged."""
+
+    def may_leave(self) -> bool:
+        """Asked again and again once all output is out; it may sleep briefly."""
+        return True
+
+    def starting(self) -> None:
+        """Called at each start and unlock, before any block works."""
+
+    def stopping(self) -> None:
+        """Called at each stop and lock, and at the stream's end."""
+
+    # What a subclass may call.
+
+    def emit(self, items: Items) -> None:
+        """Queue output. Do not change `items` afterwards."""
+        if len(items):
+            self.outlet.pending.append(items)
+
+    def emit_tags(self, tags: list[Tag]) -> None:
+        """Queue tags for items that have not gone downstream yet."""
+        self.outlet.tags += tags
+
+    def end_early(self) -> None:
+        """End the stream after what has been emitted."""
+        self._ended = True
+
+    def offer(self, port: str) -> Callable[[Any], None]:
+        """Add a message output, and return the function that publishes dictionaries or PMTs on it."""
+        name = pmt.intern(port)
+        self.message_port_register_out(name)
+        return lambda value: self.message_port_pub(name, to_pmt(value) if isinstance(value, dict) else value)
+
+    def accept(self, port: str, handler: Callable[[Any], None]) -> None:
+        """Add a message input, for any number of senders."""
+
+        def handle(message: Any) -> None:
+            self._guarded(lambda: handler(message))
+
+        handle.__name__ = f"handle_{port}"  # GNU Radio looks the handler up by name
+        setattr(self, handle.__name__, handle)
+        name = pmt.intern(port)
+        self._handlers[name] = handle
+        self.message_port_register_in(name)
+        self.set_msg_handler(name, handle)
+
+    @property
+    def flowgraph_failed(self) -> bool:
+        """Whether any of our blocks in this flowgraph has failed."""
+        return self._run is not None and any(worker.failed for worker in list(self._run.workers))
+
+    @property
+    def upstream(self) -> Any:
+        """The stock block that feeds this one."""
+        return self.inlet and self.inlet.block
+
+    # What GNU Radio calls.
+
+    def start(self) -> bool:
+        self.stopped = False
+        self._guarded(self._start)
+        return True
+
+    def stop(self) -> bool:
+        self._guarded(self._stop)
+        self.claim.release()
+        self.stopped = True
+        return True
+
+    def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
+        waits = self._asleep and self.inlet and not (self.inlet.closed or self.outlet.closed)
+        return [int(bool(waits))] * ninputs
+
+    def general_work(self, input_items: list[Items], output_items: list[Items]) -> int:
+        return int(self._guarded(lambda: self._work(input_items, output_items[0])))
+
+    def _handle_system(self, message: Any) -> None:
+        """Each sender says "done" as it ends. GNU Radio would stop listening at the first, and we do at the last."""
+        self._senders -= 1
+        if self._senders <= 0 and not self.inlet:
+            for port, handle in self._handlers.items():
+                while not self.empty_p(port):
+                    handle(self.delete_head_nowait(port))
+            if self._gives and self._handlers:
+                self._guarded(self.finish)
+            else:
+                self.system_handler(message)
+
+    def _guarded(self, action: Callable[[], Any]) -> Any:
+        try:
+            return action()
+        except Exception as error:
+            self._ended = self.failed = True
+            fail(self.title, error)
+            return _DONE
+
+    def _start(self) -> None:
+        last, self._run = self._run, (run := current_run())
+        run.workers.add(self)
+        self._senders, self._asleep, self._gathered, self._last_input = run.senders_to(self), False, False, 0.0
+        discard_done(self)
+        moved = last is not None and last.workers is not run.workers
+        if moved:
+            run.drop_other_listeners(self)
+        if last and self._stream_is_over(run, moved):
+            if self.inlet:
+                self.inlet.reset(after_gap=self._refused and not moved)
+            self.outlet.reset()
+            self._ended = self.failed = False
+            self.reset()
+        if self.inlet:
+            self.inlet.start()
+        self.outlet.start()
+        self.claim.reads += getattr(self.__dict__.get("reads_files"), "__iter__", list)()  # TRANSITION
+        self.claim.hold()
+        self.starting()
+
+    def _stream_is_over(self, run: Run, moved: bool) -> bool:
+        is_fed = self.inlet.passes_on if self.inlet else bool(self._handlers)
+        if self._ended and not is_fed:
+            # A finite source plays again in a second run, but not while blocks still hold part of the first.
+            return moved or not (run.unlocking or any(worker._interrupted for worker in list(run.workers)))
+        return bool(self.inlet or self._handlers) and (moved or self.failed or not self._interrupted)
+
+    def _stop(self) -> None:
+        streams, done = bool(self.inlet or self._gives), self.detail().done()
+        self._interrupted, self._refused = streams and not done, done and not self._ended
+        if self.inlet and done:
+            self.inlet.close()
+        elif self.inlet:
+            self.inlet.save()
+        if self._gives and not (done and (self._ended or self.inlet)):
+            self.outlet.save()
+        self.stopping()
+
+    def _work(self, inputs: list[Items], room: Items) -> int:
+        inlet, outlet = self.inlet, self.outlet
+        if self.failed or outlet.closed:
+            return _DONE
+        if inlet:
+            inlet.ring.see(inputs[0])
+        if self._ended and not outlet.pending:
+            if outlet.delivered and self.may_leave():
+                return _DONE
+            time.sleep(_GATHER_SECONDS)
+        elif not outlet.pending and inlet:
+            self._read(inlet, inputs[0])
+        elif not outlet.pending:
+            self._ended = not self.make(len(room))
+        written = outlet.write(room)
+        if inlet:
+            outlet.detach_from(inputs[0])
+            inlet.consume()
+        return written
+
+    def _read(self, inlet: Inlet, available: Items) -> None:
+        self._asleep = False
+        ready = len(available) >= (1 if self._gathered or inlet.closed else min(BATCH, self.most_input))
+        if ready or inlet.has_saved:
+            start = inlet.position
+            self._take_packets(*inlet.read(available, self.most_input), start)
+            self._gathered, self._last_input = False, time.monotonic()
+        elif inlet.exhausted:
+            self._ended = True
+            if inlet.position:
+                self.finish()
+        elif len(available) or time.monotonic() < self._last_input + IDLE_SECONDS:
+            self._gathered = True
+            time.sleep(_GATHER_SECONDS)
+        else:
+            if self._last_input:
+                self.idle()
+            self._asleep, self._last_input = not self.outlet.pending, 0.0
+
+    def _take_packets(self, items: Items, tags: list[Tag], start: int) -> None:
+        first = start
+        for stop in sorted({each.offset + 1 for each in tags if each.key == END_OF_BURST}):
+            self.take(items[first - start : stop - start], first, [t for t in tags if first <= t.offset < stop])
+            self.release()
+            first = stop
+        if first < start + len(items):
+            self.take(items[first - start :], first, [t for t in tags if t.offset >= first])
