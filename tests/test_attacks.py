@@ -217,7 +217,8 @@ def test_dither_wins_windows_that_plain_steps_cannot(monkeypatch):
     result = attack()
     assert result.success.all()
     assert torch.equal(model(result.iq).argmax(1), result.predictions)
-    monkeypatch.setattr(BPNTJSMA, "dither", lambda self, number: 0)
+    paces = BPNTJSMA.paces
+    monkeypatch.setattr(BPNTJSMA, "paces", lambda *given: [pace._replace(dither=0) for pace in paces(*given)])
     assert attack().steps.sum() > result.steps.sum()
 
 

@@ -12,7 +12,8 @@ from gr_fhadv.attacks.problem import AttackResult, Problem
 from gr_fhadv.attacks.registry import DEFAULT_PSR_DB
 from gr_fhadv.compute import keep_freed_memory, rows_per_batch
 from gr_fhadv.errors import require
-from gr_fhadv.models.adapter import as_model, evaluating
+from gr_fhadv.models.adapter import as_model, evaluating, window_of
+from gr_fhadv.waveform.layouts import in_layout, layout_of, to_complex
 
 _BATCHES_AT_ONCE = 8  # bounds memory, and leaves enough unfinished windows to fill a batch
 
@@ -63,22 +64,19 @@ class Attack:
         signal_power: Any = None,
         mask: Tensor | None = None,
     ) -> AttackResult:
-        """Attack complex [batch, n] (or real [batch, 2, n]) windows, which are left as they are.
+        """Attack windows, which are left as they are.
 
+        iq: complex [batch, n], or real [batch, 2, n], [batch, n, 2] or [batch, 1, 2, n].
         labels: [batch] true classes; None evades the model's own. targets: a class, or [batch] of them.
         signal_power: clean power, a number or [batch]. mask: bool [batch, n], the samples that may change.
         """
         keep_freed_memory()
         given = torch.as_tensor(iq).detach()
-        split = given.is_floating_point() and given.ndim == 3 and given.shape[1] == 2
-        require(
-            (split or (given.is_complex() and given.ndim == 2)) and given.numel(),
-            f"iq must be complex [batch, n] or real [batch, 2, n], not {given.dtype} {list(given.shape)}",
-        )
-        known = as_model(model, None if isinstance(getattr(model, "window", None), int) else given.shape[-1])
+        layout, samples = layout_of(given.shape, given.is_complex())
+        require(given.numel(), f"iq is empty: its shape is {list(given.shape)}")
+        known = as_model(model, window_of(model) or samples)
         with torch.inference_mode(False), torch.enable_grad(), evaluating(known):
-            windows = torch.complex(*given.float().unbind(1)) if split else given
-            windows = windows.to(known.device, torch.complex64).resolve_conj().contiguous()
+            windows = to_complex(given).to(known.device)
             problem = Problem.checked(known, windows, labels, targets, signal_power, mask)
             problem = replace(problem, psr_db=self.psr_db, epsilon=self.epsilon)
             size = rows_per_batch(known.window, known.device) * _BATCHES_AT_ONCE
@@ -87,6 +85,4 @@ class Attack:
             name: (torch.cat([vars(part)[name] for part in parts]) if parts[1:] else value).to(given.device)
             for name, value in vars(parts[0]).items()
         }
-        if split:
-            fields["iq"] = torch.stack([fields["iq"].real, fields["iq"].imag], 1)
-        return AttackResult(**fields)
+        return AttackResult(**fields | {"iq": in_layout(fields["iq"], layout)})

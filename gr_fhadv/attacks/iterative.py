@@ -10,11 +10,14 @@ from gr_fhadv.attacks.air.optimiser import Optimiser
 from gr_fhadv.attacks.air.stream import Shaper, attack_rows
 from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.budget import iq_of
+from gr_fhadv.attacks.digital.found import solve_checked
+from gr_fhadv.attacks.digital.rounds import Pace
 from gr_fhadv.attacks.digital.search import Search
 from gr_fhadv.attacks.problem import AttackResult, Problem
 from gr_fhadv.attacks.step import AirSizes, Step, StepRule
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
+from gr_fhadv.models.checks import Checks, NoGradient
 from gr_fhadv.waveform.plan import HopPlan
 
 
@@ -65,11 +68,16 @@ class IterativeAttack(Attack):
             propose=self.propose, steps=self.step_cap, early_stop=self.early_stop, margin=self.margin, seed=self.seed
         )
 
+    def paces(self, problem: Problem) -> list[Pace]:
+        """One for each step of a digital attack; by default all alike."""
+        return [Pace()] * self.step_cap
+
     def new_search(self, problem: Problem) -> Search:
         features = 2 * problem.iq.shape[1]
         full = (problem.allowed / features).sqrt().float()[:, None]
         epsilon, size = self.sizes(full, None if self.epsilon is None else self.epsilon * problem.rms, features)
-        return Search(problem, self.rule, epsilon, size if self.step is None else self.step * problem.rms)
+        size = size if self.step is None else self.step * problem.rms
+        return Search(problem, self.rule, epsilon, size, self.paces(problem))
 
     def search(self, problem: Problem) -> Search:
         """The finished digital search."""
@@ -83,6 +91,13 @@ class IterativeAttack(Attack):
     def run(self, problem: Problem) -> Tensor:
         return iq_of(self.search(problem).delta)
 
+    def _checked_search(self, problem: Problem, checks: Checks) -> Search:
+        if not checks.has_gradient:
+            raise NoGradient(f"model {problem.model.name}")
+        return self.search(problem)
+
     def solve(self, problem: Problem) -> AttackResult:
         # The engines keep to their budgets and know the last logits, which saves a pass of the model.
-        return attack_rows(self.shaper, problem, self.step_cap) if self.over_air else self.search(problem).result()
+        if self.over_air:
+            return attack_rows(self.shaper, problem, self.step_cap)
+        return solve_checked(problem, self._checked_search)

@@ -12,6 +12,7 @@ from gr_fhadv.attacks.budget import Budget, energy_allowed, energy_of, features_
 from gr_fhadv.compute import rows_per_batch
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
+from gr_fhadv.models.checks import NoGradient
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class AttackResult:
     success: the class is wrong (or is the target). A window that was wrong before counts too.
     probabilities: [batch, classes]. psr_db: achieved, against `signal_power` or else the input's own power.
     timed_out: the step cap ended an attack that still had budget.
+    stuck: the attack failed with nothing to follow, such as a gradient of zero. That says nothing of robustness.
     """
 
     iq: Tensor
@@ -30,6 +32,7 @@ class AttackResult:
     psr_db: Tensor
     steps: Tensor
     timed_out: Tensor
+    stuck: Tensor
 
 
 @dataclass
@@ -61,9 +64,11 @@ class Goal:
 
 def input_gradient(objective: Tensor, leaf: Tensor, again: bool = False) -> Tensor:
     """The gradient of a scalar at the model's input. `again` keeps the graph for another."""
-    require(objective.requires_grad, "the model's logits have no gradient; it must not detach or use no_grad")
-    (gradient,) = torch.autograd.grad(objective, leaf, retain_graph=again, allow_unused=True)
-    require(gradient is not None, "the model's logits have no gradient; it must not detach its input")
+    gradient = None
+    if objective.requires_grad:
+        (gradient,) = torch.autograd.grad(objective, leaf, retain_graph=again, allow_unused=True)
+    if gradient is None:
+        raise NoGradient("the model")
     gradient = gradient.resolve_conj().contiguous()
     (torch.view_as_real(gradient) if gradient.is_complex() else gradient).nan_to_num_(0, 0, 0)
     return gradient
@@ -75,6 +80,7 @@ class Problem:
 
     energy: float64 [rows], of each window. reference: of its clean signal, to which the PSR refers.
     mask: bool [rows, n], the samples that may change. psr_db, epsilon: the limits, as in `Attack`.
+    doubt: the lead in logits below which a win on a randomised model may be luck.
     """
 
     model: Model
@@ -85,6 +91,7 @@ class Problem:
     mask: Tensor | None
     psr_db: float | None = None
     epsilon: float | None = None
+    doubt: float = 0.0
 
     @classmethod
     def checked(cls, model: Model, iq: Tensor, labels: Any, targets: Any, power: Any, mask: Tensor | None) -> "Problem":
@@ -116,7 +123,7 @@ class Problem:
         """The same problem for some of the windows."""
         mask = None if self.mask is None else self.mask[rows]
         parts = self.iq[rows], self.goal.rows(rows), self.energy[rows], self.reference[rows], mask
-        return Problem(self.model, *parts, self.psr_db, self.epsilon)
+        return Problem(self.model, *parts, self.psr_db, self.epsilon, self.doubt)
 
     @cached_property
     def allowed(self) -> Tensor:
@@ -144,14 +151,20 @@ class Problem:
         lead = self.goal.margin(self.model(leaf).float(), soft=True).sum()
         return input_gradient(lead, leaf)
 
-    def result(self, iq: Tensor, logits: Tensor, spent: Tensor, steps: Tensor, capped: Tensor) -> AttackResult:
-        """Judge perturbed windows by their logits. spent: the energy added. capped: the steps ran out."""
+    def result(
+        self, iq: Tensor, logits: Tensor, spent: Tensor, steps: Tensor, capped: Tensor, stuck: Tensor | None = None
+    ) -> AttackResult:
+        """Judge perturbed windows by their logits. spent: the energy added. capped: the steps ran out.
+
+        stuck: there was nothing to follow; by default, where nothing was added.
+        """
         predictions, goal = logits.argmax(1), self.goal
         success = predictions != goal.labels if goal.targets is None else predictions == goal.targets
         success &= (self.energy > 0) & logits.isfinite().all(1)  # silence has no class to evade
         psr_db = 10 * torch.log10(spent / self.reference.clamp_min(1e-300)).float()
         probabilities = logits.softmax(1).nan_to_num(1 / logits.shape[1])
-        return AttackResult(iq, success, predictions, probabilities, psr_db, steps, capped & ~success)
+        stuck = (spent == 0 if stuck is None else stuck) & ~success & (self.energy > 0)
+        return AttackResult(iq, success, predictions, probabilities, psr_db, steps, capped & ~success, stuck)
 
 
 def mean_logits(model: Model, iq: Tensor) -> Tensor:

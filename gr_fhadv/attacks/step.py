@@ -19,6 +19,7 @@ class Step:
     epsilon, size: [rows, 1], the bound on a feature and its change in one step, in the features' own units.
     gradient: call it at most once, for the direction in which the wrong class gains. The rule may overwrite it.
     memory: [rows, ...] tensors that the rule wants back at its next step.
+    progress: from 0 toward 1 over a digital attack's round, for a rule whose steps shrink.
     """
 
     number: int
@@ -27,6 +28,7 @@ class Step:
     size: Tensor
     gradient: Callable[[], Tensor]
     memory: dict[str, Tensor]
+    progress: float = 0.0
 
 
 def soft_margin_gradient(logits: Tensor, goal: Goal, leaf: Tensor) -> Tensor:
@@ -40,7 +42,7 @@ class StepRule:
     propose: the next perturbation; it may overwrite `step.delta`. The engine projects it onto the budget.
     random_start: begin anywhere within epsilon, not at zero.
     Only the digital engine reads these:
-    saliency: what `Step.gradient` gives. dither: its strength at each step; see `attacks.dither`.
+    saliency: what `Step.gradient` gives.
     stops_at_budget: a step past the power budget ends the attack, instead of being scaled back.
     """
 
@@ -51,7 +53,6 @@ class StepRule:
     seed: int
     random_start: bool = False
     saliency: Saliency = soft_margin_gradient
-    dither: Callable[[int], float] | None = None
     stops_at_budget: bool = False
 
     def start(self, epsilon: Tensor, features: int) -> Tensor:

@@ -1,12 +1,9 @@
 """Making any torch module look like one of our models."""
 
-import importlib.util
 import math
-import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +11,7 @@ from torch import Tensor, nn
 from gr_fhadv.errors import FhadvError, describe, require
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.presence import signal_present
+from gr_fhadv.user_code import load_reference, source_file
 from gr_fhadv.waveform.layouts import COMPLEX, LAYOUTS, in_layout
 
 _PRESENCE_SAMPLES = 65536
@@ -176,19 +174,13 @@ def as_model(
 
 def load_user_model(reference: str) -> Model:
     """Run "file.py:function", which the user named, and wrap the module that it returns."""
-    file, _, function = reference.rpartition(":")
-    path = Path(file).resolve()
-    spec = importlib.util.spec_from_file_location(f"fhadv_user_{path.stem}", path)
-    if not path.is_file() or spec is None or spec.loader is None:
-        raise FhadvError(f"model {reference}: there is no file {file}")
-    source = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.parent))  # so that it can import its neighbours
+    build, file = load_reference(reference, "model"), source_file(reference)
+    assert file
     try:
-        spec.loader.exec_module(source)
-        module = getattr(source, function)()
-    except Exception as error:
+        module = build()
+    except Exception as error:  # a user's code may fail in any way
         raise FhadvError(f"model {reference} failed to load: {describe(error)}") from error
     require(isinstance(module, nn.Module), f"{reference} returned {type(module).__name__}, not a torch module")
     model = as_model(module)
-    model.name, model.source = f"{path.name}:{function}", path.read_bytes()
+    model.name, model.source = f"{file.resolve().name}:{reference.rpartition(':')[2]}", file.read_bytes()
     return model

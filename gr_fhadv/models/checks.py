@@ -1,6 +1,5 @@
 """Looking for what makes a model seem more robust than it is, before it is attacked."""
 
-from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from gr_fhadv.errors import FhadvError
-from gr_fhadv.models.adapter import UserModel, evaluating, is_probabilities, one_at_a_time
+from gr_fhadv.models.adapter import UserModel, evaluating, is_probabilities
 from gr_fhadv.models.base import Model, SpectrogramModel
-from gr_fhadv.models.stand_ins import Averaged, Unmasked, hookable
+from gr_fhadv.models.stand_ins import Averaged, Unmasked, hooked
 
 _PROBE_SAMPLES, _FEWEST_WINDOWS = 8192, 2
 _PROBE_DRAWS = 4
@@ -22,6 +21,9 @@ DRAWS = 4  # of a randomised model, in each pass of an attack
 
 class NoGradient(FhadvError):
     """A gradient attack was given a model that has no gradient."""
+
+    def __init__(self, subject: str) -> None:
+        super().__init__(f"{subject} has no gradient to follow; the digital method `strongest` needs none")
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,8 @@ def _with_gradient(model: Model, windows: Tensor) -> tuple[Model, bool]:
 def _logit_layers(model: Model, windows: Tensor) -> list[nn.Module]:
     """Submodules whose outputs look like logits and pick the model's own classes, in the order in which they ran."""
     outputs: dict[nn.Module, Any] = {}
-    with one_at_a_time, torch.no_grad(), ExitStack() as hooks:
-        for layer in hookable(model)[1:]:
-            hooks.enter_context(layer.register_forward_hook(lambda layer, _, output: outputs.update({layer: output})))
+    layers = list(model.modules())[1:]
+    with torch.no_grad(), hooked(layers, after=lambda layer, _, output: outputs.update({layer: output})):
         logits = model(windows)
     return [
         layer

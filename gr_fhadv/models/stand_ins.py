@@ -1,12 +1,14 @@
 """Models that an attack searches in place of one whose own gradient misleads. The real one judges the result."""
 
 import threading
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from gr_fhadv.compute import rows_per_batch
 from gr_fhadv.models.adapter import one_at_a_time
 from gr_fhadv.models.base import Model
 from gr_fhadv.waveform.layouts import LAYOUTS, in_layout
@@ -43,40 +45,82 @@ class Unmasked(StandIn):
 
     def __init__(self, model: Model, source: nn.Module | None = None) -> None:
         super().__init__(model)
-        self.source_layer = source
+        self._sources = () if source is None else (source,)
+        self._weighted = tuple(layer for layer in model.modules() if next(layer.parameters(), None) is not None)
 
     def forward(self, iq: Tensor) -> Tensor:
-        thread, outputs = threading.get_ident(), []
-
-        def reconnect(_: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...] | None:
-            if threading.get_ident() != thread or not inputs or not isinstance(inputs[0], Tensor):
-                return None
+        def reconnect(_: nn.Module, given: Any) -> Any:
             torch.set_grad_enabled(True)  # the model may run its layers under no_grad
-            given = inputs[0]
-            if not given.requires_grad and given.numel() in (iq.numel(), 2 * iq.numel()):
+            if isinstance(given, Tensor) and not given.requires_grad and given.numel() in (iq.numel(), 2 * iq.numel()):
                 for windows in (in_layout(iq, layout) for layout in LAYOUTS):
                     if (windows.shape, windows.is_complex()) == (given.shape, given.is_complex()):
-                        return (given + (windows - windows.detach()), *inputs[1:])
-            return None
+                        return given + (windows - windows.detach())
+            return given
 
-        def keep(_: nn.Module, inputs: Any, output: Any) -> None:
-            if threading.get_ident() == thread:
-                outputs.append(output)
-
-        with one_at_a_time, ExitStack() as hooks:
-            if self.source_layer is not None:
-                hooks.enter_context(self.source_layer.register_forward_hook(keep))
-            for layer in hookable(self.model) if iq.requires_grad and torch.is_grad_enabled() else ():
-                if next(layer.parameters(), None) is not None:
-                    hooks.enter_context(layer.register_forward_pre_hook(reconnect))
+        outputs: list[Tensor] = []
+        wanted = iq.requires_grad and torch.is_grad_enabled()
+        with (
+            hooked(self._weighted if wanted else (), before=reconnect),
+            hooked(self._sources, after=lambda layer, given, output: outputs.append(output)),
+        ):
             logits: Tensor = self.model(iq)
         logits = outputs[-1].float() if outputs else logits
         _pass_through_staircases(logits)
         return logits
 
 
-def hookable(model: Model) -> list[nn.Module]:
-    return [layer for layer in model.modules() if not isinstance(layer, torch.jit.ScriptModule)]
+class FiniteDifferences(StandIn):
+    """A gradient estimated from one query for each feature. The probes are tones, `size` times a window's RMS.
+
+    They are large on purpose, to reach across the steps of a rounded model and above the noise of a randomised one.
+    """
+
+    def __init__(self, model: Model, size: float) -> None:
+        super().__init__(model)
+        tones = torch.fft.ifft(torch.eye(model.window), norm="ortho")
+        signs = torch.randint(2, (2 * model.window, 1), generator=torch.Generator().manual_seed(0)) * 2 - 1
+        self._probes, self._size = torch.cat([tones, 1j * tones]) * signs, size  # signs keep curvature from adding up
+
+    def forward(self, iq: Tensor) -> Tensor:
+        with torch.no_grad():
+            logits: Tensor = self.model(iq.detach())
+        if not (iq.requires_grad and torch.is_grad_enabled()):
+            return logits
+        probes, changes = self._probes.to(iq.device), []
+        lengths = self._size * torch.linalg.vector_norm(iq.detach(), dim=1)
+        with torch.no_grad():
+            for window, length in zip(iq.detach(), lengths, strict=True):
+                probed = (window + length * probes).split(rows_per_batch(self.window, iq.device))
+                changes.append(torch.cat([self.model(part) for part in probed]))
+        slopes = (torch.stack(changes) - logits[:, None]) / lengths.clamp_min(1e-30)[:, None, None]
+        along_probes = ((iq - iq.detach()) @ probes.T.conj()).real  # zero, but it carries the gradient
+        return logits + torch.einsum("rp,rpc->rc", along_probes, slopes)
+
+
+@contextmanager
+def hooked(
+    layers: Iterable[nn.Module],
+    before: Callable[[Any, Any], Any] | None = None,
+    after: Callable[[Any, Any, Any], Any] | None = None,
+) -> Iterator[None]:
+    """For a while, and in this thread alone, pass each layer's first input through `before(layer, input)`, or its
+    output through `after(layer, input, output)`, which may return None to leave it."""
+    thread = threading.get_ident()
+
+    def on_input(layer: nn.Module, inputs: tuple[Any, ...]) -> Any:
+        return (
+            (before(layer, inputs[0]), *inputs[1:]) if before and inputs and threading.get_ident() == thread else None
+        )
+
+    def on_output(layer: nn.Module, inputs: tuple[Any, ...], output: Any) -> Any:
+        return after(layer, inputs[0], output) if after and inputs and threading.get_ident() == thread else None
+
+    with one_at_a_time, ExitStack() as hooks:
+        for layer in layers:
+            if not isinstance(layer, torch.jit.ScriptModule):  # which takes no hooks
+                hook = layer.register_forward_pre_hook(on_input) if before else layer.register_forward_hook(on_output)
+                hooks.enter_context(hook)
+        yield
 
 
 def _pass_through_staircases(logits: Tensor) -> None:

@@ -24,6 +24,7 @@ from gr_fhadv.models.names import BUILT_IN, SHIPPED
 from gr_fhadv.models.resnet import ResNet
 from gr_fhadv.models.ridge import RidgeListener
 from gr_fhadv.models.vtcnn2 import VTCNN2
+from gr_fhadv.user_code import source_file
 from gr_fhadv.waveform.plan import HopPlan
 
 FORMAT_VERSION = 1
@@ -103,13 +104,9 @@ def load_model(source: str | Path | nn.Module = "compact", device: str | torch.d
         model = _read_model(WEIGHTS / f"{source}.safetensors")
     elif source == RidgeListener.name:
         model = RidgeListener(HopPlan())
-    elif (
-        "+" in str(source)
-        and not Path(str(source).rpartition(".py:")[0] + ".py").is_file()
-        and not Path(source).is_file()
-    ):
+    elif "+" in str(source) and not (source_file(source) or Path(source)).is_file():
         model = Ensemble([load_model(member) for member in str(source).split("+")])
-    elif ".py:" in str(source):
+    elif source_file(source):
         model = load_user_model(str(source))
     else:
         require(

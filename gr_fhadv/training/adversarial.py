@@ -2,7 +2,9 @@
 
 from torch import Tensor
 
+from gr_fhadv.attacks.digital.rounds import Pace
 from gr_fhadv.attacks.methods.bpnt_jsma import BPNTJSMA
+from gr_fhadv.attacks.problem import Problem
 from gr_fhadv.datasets.generated import Batch
 from gr_fhadv.models.base import Model
 from gr_fhadv.training.classifier import Hardening
@@ -13,8 +15,8 @@ _STEPS = 4
 class _Sparring(BPNTJSMA):
     """Dithered from the first step. Against plain steps, a network just learns to hide its gradient."""
 
-    def dither(self, number: int) -> float:
-        return 1 - number / _STEPS
+    def paces(self, problem: Problem) -> list[Pace]:
+        return [Pace(dither=1 - number / _STEPS) for number in range(_STEPS)]
 
 
 def hardening(psr_db: float = -10.0) -> Hardening:

@@ -2,46 +2,42 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 
-from gr_fhadv.attacks.budget import features_of, iq_of
+from gr_fhadv.attacks.budget import iq_of
+from gr_fhadv.attacks.digital.found import Found
+from gr_fhadv.attacks.digital.rounds import Pace
 from gr_fhadv.attacks.dither import dithered_logits
-from gr_fhadv.attacks.problem import AttackResult, Problem, mean_logits
+from gr_fhadv.attacks.problem import Goal, Problem, mean_logits
 from gr_fhadv.attacks.step import Step, StepRule
 from gr_fhadv.compute import across_cores, cores_for, rows_per_batch
-from gr_fhadv.errors import require
 
 _JUDGE_EVERY = 3  # steps; a dithered pass cannot tell who has won, and a plain one costs a third of a step
 
 
-class Search:
+class Search(Found):
     """One attack on some windows. Those that are finished leave, and the rest are batched anew.
 
-    epsilon, size: [rows, 1], as in `Step`. For each row it holds the perturbation `delta` [rows, features], its
-    energy `spent`, the `logits` with it, and the `steps` taken.
+    epsilon, size: [rows, 1], as in `Step`. paces: one for each step.
     """
 
-    def __init__(self, problem: Problem, rule: StepRule, epsilon: Tensor, size: Tensor) -> None:
-        model, (count, samples) = problem.model, problem.iq.shape
-        require(
-            samples == model.window,
-            f"model {model.name} takes windows of {model.window} samples, but these have {samples}",
-        )
-        self.problem, self.rule, self.budget, self._size = problem, rule, problem.budget(epsilon), size
-        self.clean = features_of(problem.iq)
-        self.delta = torch.zeros_like(self.clean)
-        self.spent = torch.zeros_like(problem.energy)
-        self.logits = self.clean.new_zeros(count, len(model.labels))
-        self.steps = torch.zeros_like(problem.goal.labels)
+    def __init__(self, problem: Problem, rule: StepRule, epsilon: Tensor, size: Tensor, paces: list[Pace]) -> None:
+        super().__init__(problem)
+        self.rule, self.budget, self.margin = rule, problem.budget(epsilon), rule.margin + problem.doubt
+        self._size, self._paces = size, paces
         self._memory: dict[str, Tensor] = {}
+        # A window may pass its best point: on the way to a margin that it never reaches, or before a restart.
+        self._keeps_best = rule.early_stop and self.margin > 0
+        self._best = Found(problem) if self._keeps_best or any(pace.restart for pace in paces) else None
+        self._best_lead = torch.full_like(size[:, 0], -math.inf)
 
-    def resume(self, delta: Tensor, steps: Tensor) -> "Search":
+    def resume(self, delta: Tensor, steps: Tensor, stuck: Tensor) -> "Search":
         """Go on from a perturbation [rows, features] that took `steps` [rows] to find."""
         self._accept(torch.arange(len(delta), device=delta.device), delta)
-        self.steps = steps
+        self.steps, self.stuck = steps, stuck
         return self.run()
 
     def run(self) -> "Search":
@@ -49,69 +45,99 @@ class Search:
         active = torch.arange(len(problem.iq), device=problem.iq.device)
         if rule.random_start:
             if rule.early_stop:
-                self.logits = mean_logits(problem.model, problem.iq)
-                active = active[problem.goal.margin(self.logits) <= rule.margin]
+                active = active[self._unfinished(active, mean_logits(problem.model, problem.iq))]
             if len(active):
                 self._accept(active, rule.start(self.budget.epsilon[active], self.clean.shape[1]))
         for number in range(rule.steps + 1):
             if not len(active):
                 break
             active = self.in_batches(partial(self._advance, number=number), active)
+        if best := self._best:
+            rows = torch.nonzero(self._best_lead > self.lead)[:, 0]
+            self.store(rows, best.delta[rows], best.spent[rows], best.logits[rows])
+        self.capped = self.steps == rule.steps
         return self
-
-    def result(self) -> AttackResult:
-        iq = iq_of(self.clean + self.delta)
-        return self.problem.result(iq, self.logits, self.spent, self.steps, self.steps == self.rule.steps)
 
     def in_batches(self, work: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
         """Run `work` on batches of these row numbers, a batch to a core, and join the rows that it returns."""
         model = self.problem.model
         cores = min(cores_for(model, rows.device), len(rows))
-        batches = rows.tensor_split(cores * math.ceil(len(rows) / rows_per_batch(model.window, rows.device) / cores))
-        return torch.cat(across_cores(work, batches) if cores > 1 else list(map(work, batches)))
+        count = cores * math.ceil(len(rows) / rows_per_batch(model.window, rows.device) / cores)
+        if count == 1:
+            return work(rows)
+        return torch.cat(
+            across_cores(work, rows.tensor_split(count)) if cores > 1 else list(map(work, rows.chunk(count)))
+        )
 
     def logits_of(self, features: Tensor, dither: float = 0.0, number: int = 0) -> Tensor:
         seed = hash((self.rule.seed, number)) % (1 << 32)
         return dithered_logits(self.problem.model, iq_of(features), dither, seed).float()
 
-    def _unfinished(self, rows: Tensor, logits: Tensor) -> Tensor:
+    @cached_property
+    def _rivals(self) -> Tensor:
+        """[rows, classes]: the wrong classes of each clean window, the likeliest first."""
+        logits = mean_logits(self.problem.model, self.problem.iq)
+        return logits.scatter(1, self.problem.goal.labels[:, None], -math.inf).argsort(1, descending=True)
+
+    def _unfinished(self, rows: Tensor, logits: Tensor, keep: bool = False) -> Tensor:
         """Note the logits of these rows as they stand; bool [rows], those that need another step."""
         self.logits[rows] = logits
         going = (self.problem.energy[rows] > 0) & (self.steps[rows] < self.rule.steps)
+        lead = self.problem.goal.rows(rows).margin(logits)
         if self.rule.early_stop:
-            going &= self.problem.goal.rows(rows).margin(logits) <= self.rule.margin
+            going &= lead <= self.margin
+        if self._best and (keep or self._keeps_best):
+            better = going & (lead > self._best_lead[rows])
+            kept = rows[better]
+            self._best.store(kept, self.delta[kept], self.spent[kept], logits[better])
+            self._best_lead[kept] = lead[better]
         return going
 
     def _advance(self, rows: Tensor, number: int) -> Tensor:
         """Take one step, unless a row has won already, and return the rows that go on."""
         rule, delta, last = self.rule, self.delta.index_select(0, rows), number == self.rule.steps
-        leaf, dither = self.clean.index_select(0, rows).add_(delta), rule.dither(number) if rule.dither else 0.0
-        judged = not dither or number % _JUDGE_EVERY == 0 or bool(self.steps[rows].max() >= rule.steps)
-        if last or (dither and judged):
+        leaf, pace = self.clean.index_select(0, rows).add_(delta), Pace() if last else self._paces[number]
+        blind = bool(pace.dither or pace.restart)  # the pass that gives the gradient does not see the row as it stands
+        judged = not pace.dither or number % _JUDGE_EVERY == 0 or not pace.progress
+        judged = judged or bool(self.steps[rows].max() >= rule.steps)
+        if last or (blind and judged):
             with torch.no_grad():
-                going = self._unfinished(rows, self.logits_of(leaf))
+                going = self._unfinished(rows, self.logits_of(leaf), keep=not pace.progress)
             if last or not going.any():
                 return rows[:0]
             if not going.all():
                 rows, delta, leaf = rows[going], delta[going], leaf[going]
+        if pace.restart:
+            leaf, delta = self.clean[rows], delta.zero_()
         with torch.enable_grad():
-            logits = self.logits_of(leaf.requires_grad_(), dither, number)
-        going = torch.ones_like(rows, dtype=torch.bool) if dither else self._unfinished(rows, logits.detach())
+            logits = self.logits_of(leaf.requires_grad_(), pace.dither, number)
+        going = torch.ones_like(rows, dtype=torch.bool) if blind else self._unfinished(rows, logits.detach())
         if not going.any():
             return rows[:0]
-
-        def gradient() -> Tensor:
-            return self.budget.masked(rows, rule.saliency(logits, self.problem.goal.rows(rows), leaf))
-
         memory = {name: values[rows] for name, values in self._memory.items()} if number else {}
-        proposal = rule.propose(Step(number, delta, self.budget.epsilon[rows], self._size[rows], gradient, memory))
+        gradient = partial(self._gradient, rows, logits, leaf, pace.rival)
+        proposal = rule.propose(
+            Step(number, delta, self.budget.epsilon[rows], self._size[rows], gradient, memory, pace.progress)
+        )
         for name, values in memory.items():
-            self._memory.setdefault(name, values.new_empty(len(self.delta), *values.shape[1:]))[rows] = values
+            if name not in self._memory:
+                self._memory.setdefault(name, values.new_empty(len(self.delta), *values.shape[1:]))
+            self._memory[name].index_copy_(0, rows, values)
         if not going.all():
             rows, proposal = rows[going], proposal[going]
         moved = self._accept(rows, proposal)
         self.steps[moved] += 1
         return moved if judged else rows
+
+    def _gradient(self, rows: Tensor, logits: Tensor, leaf: Tensor, rival: int | None) -> Tensor:
+        goal = self.problem.goal.rows(rows)
+        if rival is not None:  # the two classes alone; the others would pull toward the boundary already tried
+            logits = logits.gather(1, torch.stack([goal.labels, self._rivals[rows, rival]], 1))
+            goal = Goal(torch.zeros_like(rows))
+        gradient = self.budget.masked(rows, self.rule.saliency(logits, goal, leaf))
+        if self.stuck[rows].any():
+            self.stuck[rows] &= gradient.amax(1).eq(0) & gradient.amin(1).eq(0)
+        return gradient
 
     def _accept(self, rows: Tensor, proposal: Tensor) -> Tensor:
         """Store what lies within the budget. Returns the rows whose perturbation could change."""

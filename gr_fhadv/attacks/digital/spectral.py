@@ -1,18 +1,29 @@
 """A digital attack's search on short FFTs of the window, where it needs fewer and cheaper steps."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeGuard
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gr_fhadv.attacks.budget import features_of, iq_of
+from gr_fhadv.attacks.digital.search import Search
 from gr_fhadv.attacks.dither import dithered_logits, logits_from_power
 from gr_fhadv.attacks.problem import Problem
 from gr_fhadv.models.base import Model, SpectrogramModel
 from gr_fhadv.models.front_end import BINS
 
 _FFT = 256
+
+
+def reads_spectra(model: Model) -> TypeGuard[SpectrogramModel]:
+    """Whether the model's front end cuts blocks that do not overlap, and so can read their FFTs as they are."""
+    if not isinstance(model, SpectrogramModel):
+        return False
+    return model.front_end.settings.overlap == 1 and model.front_end.settings.fft >= BINS + 2
 
 
 class SpectralView(Model):
@@ -23,11 +34,10 @@ class SpectralView(Model):
 
     def __init__(self, model: Model) -> None:
         self._fft, first, count = min(_FFT, model.window), 0, min(_FFT, model.window)
-        direct = None
-        if isinstance(model, SpectrogramModel):
-            settings = model.front_end.settings
-            if settings.overlap == 1 and settings.fft >= BINS + 2:
-                direct, self._fft, first, count = model, settings.fft, settings.first_bin - 1, BINS + 2
+        direct = model if reads_spectra(model) else None
+        if direct:
+            settings = direct.front_end.settings
+            self._fft, first, count = settings.fft, settings.first_bin - 1, BINS + 2
         self._blocks = math.ceil(model.window / self._fft)
         super().__init__(self._blocks * count, model.labels)
         self._model, self._direct = model, direct
@@ -63,3 +73,11 @@ class SpectralView(Model):
 
 
 dithered_logits.register(SpectralView, SpectralView.forward)
+
+
+def search_on_spectra(problem: Problem, new: Callable[[Problem], Search], run: Callable[[Problem], Search]) -> Search:
+    """`run` a search on the view. A win must hold on the samples, so a `new` search wins back what is lost there."""
+    on_samples, view = new(problem), SpectralView(problem.model)
+    on_spectra = run(view.problem_for(problem))
+    delta = features_of(view.samples(iq_of(on_spectra.delta)).contiguous())
+    return on_samples.resume(delta, on_spectra.steps, on_spectra.stuck)

@@ -5,23 +5,24 @@ from functools import partial
 
 import torch
 from torch import Tensor
+from torch.linalg import vecdot, vector_norm
 
 from gr_fhadv.attacks.digital.search import Search
 from gr_fhadv.attacks.problem import input_gradient
-from gr_fhadv.attacks.step import tangential
 
-# Tuned on validation windows of the shipped networks, for the least power in ten steps.
-_FIRST_TURN, _LAST_TURN = 0.4, 0.04  # the length of a step, as a share of the perturbation's
-_TRUST = 0.3  # how much of the gain that the gradient promises for a step is counted on
-_SCALE_LIMITS = 0.7, 1.15
-_AIM, _LEAST_LEAD = 0.25, 0.1  # logits; a win on the boundary itself would not outlast rounding
+# Tuned on validation windows of the shipped networks and of small modulation classifiers, for the least power.
+_FIRST_TURN, _LAST_TURN = 0.8, 0.2  # the share of the way to the nearest point of the linearised boundary
+_LONGEST_MOVE = 0.7  # as a share of the perturbation's length
+_RESCALES = 2  # the last steps only rescale, which needs no gradient
+# A win on the boundary itself would not outlast rounding. These are shares of the perturbation's length beyond it.
+_AIM, _LEAST = 1.5e-3, 2e-4
 
-Choice = Callable[[Tensor], Tensor]  # signed saliency to each feature's move: -1, 0 or 1
+Choice = Callable[[Tensor], Tensor]  # scores, which are used up, to 1 on the features that may join and 0 elsewhere
 
 
 def trim(search: Search, steps: int, choose: Choice) -> None:
     """Replace each winning perturbation by the weakest that wins too, within `steps` steps and the step cap."""
-    won = (search.problem.goal.margin(search.logits) > search.rule.margin) & (search.spent > 0)
+    won = (search.lead > search.margin) & (search.spent > 0) & (search.steps < search.rule.steps)
     if steps and won.any():
         search.in_batches(partial(_trim_rows, search, steps, choose), torch.nonzero(won)[:, 0])
 
@@ -29,33 +30,37 @@ def trim(search: Search, steps: int, choose: Choice) -> None:
 def _trim_rows(search: Search, steps: int, choose: Choice, rows: Tensor) -> Tensor:
     goal, clean = search.problem.goal.rows(rows), search.clean.index_select(0, rows)
     delta, energy, taken = search.delta.index_select(0, rows), search.spent[rows], search.steps[rows]
-    last = min(steps, search.rule.steps - int(taken.min()))
-    for number in range(last + 1):
+    turns = max(steps - _RESCALES, (steps + 1) // 2)
+    for number in range(steps + 1):
         leaf = (clean + delta).requires_grad_()
-        with torch.set_grad_enabled(number < last):
+        with torch.set_grad_enabled(number < turns):
             logits = search.logits_of(leaf)
-            lead = goal.margin(logits) - search.rule.margin
-            total = lead.sum()
-        better = (lead > _LEAST_LEAD) & (energy < search.spent[rows]) & (taken + number <= search.rule.steps)
-        for index in torch.nonzero(better)[:, 0].tolist():
-            row = int(rows[index])
-            search.delta[row], search.logits[row] = delta[index], logits.detach()[index]
-            search.spent[row], search.steps[row] = energy[index], taken[index] + number
-        if number < last:
-            turn = _FIRST_TURN + (_LAST_TURN - _FIRST_TURN) * number / max(steps - 1, 1)
-            _step(delta, search.budget.masked(rows, input_gradient(total, leaf)), lead.detach(), turn, choose)
-            energy = search.budget.project(rows, delta)
+            lead = goal.margin(logits) - search.margin
+        if number < turns:
+            gradient = search.budget.masked(rows, input_gradient(lead.sum(), leaf))
+            outward = vecdot(gradient, delta).abs()  # what doubling delta would add to the lead
+        lead = lead.detach()
+        better = (lead > _LEAST * outward) & (energy < search.spent[rows]) & (taken + number <= search.rule.steps)
+        if better.any():
+            search.store(rows[better], delta[better], energy[better], logits.detach()[better])
+            search.steps[rows[better]] = taken[better] + number
+        if number < turns:
+            unused = delta.clone().eq_(0)
+            gradient *= choose(gradient.abs().mul_(unused)).sub_(unused).add_(1)
+            _turn(delta, gradient, lead, _FIRST_TURN * (_LAST_TURN / _FIRST_TURN) ** (number / max(turns - 1, 1)))
+        else:  # Newton's step along delta, which overshoots a little where the win was lost
+            shortfall = (-lead / outward).nan_to_num(0) * torch.where(lead < 0, 1.3, 1)
+            delta *= (1 + _AIM + shortfall).clamp(0.8, 1.2)[:, None]
+        energy = search.budget.project(rows, delta)
     return rows
 
 
-def _step(delta: Tensor, gradient: Tensor, lead: Tensor, turn: float, choose: Choice) -> None:
-    """In place: turn `delta` toward the salient features, and scale it to where the lead should just remain."""
-    length = torch.linalg.vector_norm(delta, dim=1)
-    outward = torch.linalg.vecdot(gradient, delta)  # what doubling delta would add to the lead
-    sideways = tangential(gradient, delta)
-    moves = choose(sideways.clone())
-    size = turn * length / torch.linalg.vector_norm(moves, dim=1).clamp_min(1)
-    spare = lead + _TRUST * size * torch.linalg.vecdot(moves, sideways) - _AIM
-    scale = (1 - spare / outward.clamp_min(1e-3)).clamp(*_SCALE_LIMITS)
-    delta.addcmul_(moves, size[:, None])
-    delta *= (scale * length / torch.linalg.vector_norm(delta, dim=1)).nan_to_num(0, 0, 0)[:, None]
+def _turn(delta: Tensor, gradient: Tensor, lead: Tensor, share: float) -> None:
+    """In place: move onto the linearised boundary, and this share of the way along it toward its nearest point."""
+    steepness, length = vector_norm(gradient, dim=1), vector_norm(delta, dim=1)
+    outward = vecdot(gradient, delta) / steepness
+    along = (share + _AIM) * outward - lead / steepness
+    distance = (along**2 - 2 * share * along * outward + (share * length) ** 2).clamp_min(0).sqrt()
+    part = (_LONGEST_MOVE * length / distance).clamp_max(1).nan_to_num(0)
+    delta *= (1 - part * share)[:, None]
+    delta.addcmul_(gradient, (part * along / steepness).nan_to_num(0, 0, 0)[:, None])

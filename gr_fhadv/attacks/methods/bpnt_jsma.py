@@ -2,15 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gr_fhadv.attacks.budget import features_of, iq_of
+from gr_fhadv.attacks.digital.rounds import DEFAULT_STEPS, Pace, rounds
 from gr_fhadv.attacks.digital.search import Search
-from gr_fhadv.attacks.digital.spectral import SpectralView
+from gr_fhadv.attacks.digital.spectral import search_on_spectra
 from gr_fhadv.attacks.digital.trim import trim
 from gr_fhadv.attacks.iterative import IterativeAttack
 from gr_fhadv.attacks.problem import Goal, Problem, input_gradient, mean_logits
@@ -18,9 +17,8 @@ from gr_fhadv.attacks.step import AirSizes, Saliency, Step, StepRule, soft_margi
 from gr_fhadv.errors import require
 
 # The paper gives no sizes or schedule. These, and the presets', won most often on validation windows.
-_PLAIN_STEPS = 8  # most windows fall within these, which need no second pass to be judged
-_ROUND_STEPS, _ROUNDS = 40, 4
-_LEAST_SIZE = 1 / 3  # of a step at a round's end
+_FIRST_STEPS = 8  # most windows fall within these, which are all of one size
+_LARGEST, _SMALLEST = 3.0, 0.1  # later steps shrink over each round, between these multiples of the first
 _SAMPLING = 61  # a prime, so that the sample does not lock onto a frame length
 
 
@@ -55,7 +53,7 @@ class Preset:
     Without a step, two and a half steps reach epsilon.
     saliency: what ranks the features. one_map: rank them once, and count only the class ranked for as a win.
     spectral: the features are those of short FFTs, not samples.
-    projects: at the power budget, scale back and go on in dithered rounds, instead of failing.
+    projects: at the power budget, scale back and go on in further rounds, instead of failing.
     trim: steps after a win that look for less power.
     """
 
@@ -77,12 +75,6 @@ PRESETS = {
 }
 
 
-class _Pace(NamedTuple):
-    dither: float
-    size: float  # as a multiple of the attack's own step
-    price: float
-
-
 @dataclass(kw_only=True)
 class BPNTJSMA(IterativeAttack):
     """Batch-feature-point non-targeted JSMA. `step` is the paper's theta, and `psr_db` its lambda.
@@ -100,7 +92,7 @@ class BPNTJSMA(IterativeAttack):
     price: float = 0.9
     trim: int | None = None
 
-    default_steps = _PLAIN_STEPS + _ROUNDS * _ROUND_STEPS
+    default_steps = DEFAULT_STEPS
     air = AirSizes(steps=500, epsilon=60.0, step=1.0)
 
     def __post_init__(self) -> None:
@@ -117,7 +109,7 @@ class BPNTJSMA(IterativeAttack):
     @property
     def rule(self) -> StepRule:
         preset = self._preset
-        return replace(super().rule, saliency=preset.saliency, dither=self.dither, stops_at_budget=not preset.projects)
+        return replace(super().rule, saliency=preset.saliency, stops_at_budget=not preset.projects)
 
     def sizes(self, full: Tensor, epsilon: Tensor | None, features: int) -> tuple[Tensor, Tensor]:
         if epsilon is not None:
@@ -130,28 +122,20 @@ class BPNTJSMA(IterativeAttack):
         if self._preset.one_map:
             goal = Goal(problem.goal.labels, problem.goal.rivals(mean_logits(problem.model, problem.iq)))
             problem = replace(problem, goal=goal)
-        if not self._preset.spectral:
-            return self._trimmed(problem)
-        on_samples, view = self.new_search(problem), SpectralView(problem.model)
-        on_spectra = self._trimmed(view.problem_for(problem))
-        delta = view.samples(iq_of(on_spectra.delta))
-        # A win must hold on the samples, so a window that their mask or rounding lost is won back there.
-        return on_samples.resume(features_of(delta.contiguous()), on_spectra.steps)
+        if self._preset.spectral:
+            return search_on_spectra(problem, self.new_search, self._trimmed)
+        return self._trimmed(problem)
+
+    def paces(self, problem: Problem) -> list[Pace]:
+        return rounds(problem, self.step_cap) if self._preset.projects else super().paces(problem)
 
     def _trimmed(self, problem: Problem) -> Search:
         search, usual = self.new_search(problem).run(), self._preset.trim if self.early_stop else 0
-        trim(search, usual if self.trim is None else self.trim, self._moves)
+        trim(search, usual if self.trim is None else self.trim, self._top)
         return search
 
-    def _pace(self, number: int) -> _Pace:
-        """After the plain steps come rounds, in each of which the dither fades and then the step shrinks."""
-        if not self._preset.projects or self.over_air or number < _PLAIN_STEPS:
-            return _Pace(0.0, 1.0, self.price)
-        left = 1 - (number - _PLAIN_STEPS) % _ROUND_STEPS / _ROUND_STEPS
-        return _Pace(min(max(2.5 * left - 0.5, 0), 1), min(max(2 * left, _LEAST_SIZE), 1), 1.0)
-
-    def dither(self, number: int) -> float:
-        return self._pace(number).dither
+    def _in_rounds(self, step: Step) -> bool:
+        return self._preset.projects and not self.over_air and step.number >= _FIRST_STEPS
 
     def _signed_map(self, step: Step) -> Tensor:
         if self._preset.one_map:
@@ -159,20 +143,19 @@ class BPNTJSMA(IterativeAttack):
                 step.memory["map"] = step.gradient()
             return step.memory["map"].clone()
         if self._preset.projects and step.number:
-            return tangential(step.gradient(), step.delta, self._pace(step.number).price)
+            return tangential(step.gradient(), step.delta, 1.0 if self._in_rounds(step) else self.price)
         return step.gradient()
 
-    def _moves(self, saliency: Tensor, step: Step | None = None) -> Tensor:
-        """A signed map, which is used up, to -1 or 1 on its top features and 0 elsewhere."""
-        direction = saliency.sign()
-        saliency.abs_()
-        if step and step.number and not self._preset.spectral:  # features that already stand at epsilon drop out
-            saliency *= torch.addcmul(step.epsilon, step.delta, direction, value=-1).sign_().relu_()
-        count = max(int(self.fraction * saliency.shape[1]), 1)
-        least = kth_largest(saliency, count).clamp_min(1e-38)
-        # Comparing in place gives floats, several times faster than a boolean mask.
-        return saliency.ge_(least).mul_(direction)
+    def _top(self, scores: Tensor) -> Tensor:
+        """[rows, features] of scores, in place, to 1 on the top `fraction` of them and 0 elsewhere."""
+        least = kth_largest(scores, max(int(self.fraction * scores.shape[1]), 1)).clamp_min(1e-38)
+        return scores.ge_(least)  # comparing in place gives floats, several times faster than a boolean mask
 
     def propose(self, step: Step) -> Tensor:
-        moves = self._moves(self._signed_map(step), step)
-        return step.delta.addcmul_(moves, step.size, value=self._pace(step.number).size)
+        saliency = self._signed_map(step)
+        direction = saliency.sign()
+        saliency.abs_()
+        if step.number and not self._preset.spectral:  # features that already stand at epsilon drop out
+            saliency *= torch.addcmul(step.epsilon, step.delta, direction, value=-1).sign_().relu_()
+        size = _LARGEST * (1 - step.progress) ** 2 + _SMALLEST if self._in_rounds(step) else 1
+        return step.delta.addcmul_(self._top(saliency).mul_(direction), step.size, value=size)
