@@ -32,9 +32,10 @@ OPTIONS = {
     "margin": Option(float, "The lead in logits that the wrong class must reach.", (DIGITAL,), 0),
     "decay": Option(float, "The weight of earlier gradients in the momentum."),
     "fraction": Option(float, "The share of the features that one step moves."),
-    "price": Option(float, "From 0 to 1: how much a feature's power counts against its saliency."),
+    "price": Option(float, "From 0 to 1: how much a feature's power counts against its saliency.", (DIGITAL,)),
     "preset": Option(("default", "spectral", "refreshed", "paper"), "spectral is the fastest.", (DIGITAL,), "default"),
     "trim": Option(int, "Steps after a win that look for one with less power.", (DIGITAL,)),
+    "prepared": Option(Path, "A file from `fhadv prepare`.", (AIR,), ""),
     "generator": Option(Path, "A file from `fhadv train --generator`.", (AIR,), ""),
 }
 
@@ -60,6 +61,7 @@ METHODS = {
     "pgd": Method("gradient:PGD", (DIGITAL, AIR), _ITERATIVE),
     "nt-jsma": Method("nt_jsma:NTJSMA", (DIGITAL,), ("steps", "step", "margin")),
     "bpnt-jsma": Method("bpnt_jsma:BPNTJSMA", (DIGITAL, AIR), (*_ITERATIVE, "preset", "trim", "fraction", "price")),
+    "prepared": Method("prepared:open_prepared", (AIR,), ("prepared", "generator")),
     "generator": Method("generator:open_generator", (AIR,), ("generator",)),
     "noise": Method("controls:InBandNoise", (AIR,)),
     "decoy": Method("controls:DecoyHopper", (AIR,)),
