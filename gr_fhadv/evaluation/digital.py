@@ -95,10 +95,11 @@ class DigitalSweep:
         """All that decides the rows, as `resume.identify` takes it."""
         with evaluating(nn.ModuleList(self._everyone)):
             return {
-                "model": [(model.name, behaviour(model, self.first_windows.iq)) for model in self._everyone],
+                "model": [(model.name, behaviour(model)) for model in self._everyone],
                 "listener": [len(self.models), [model.name for model in self.listeners]],
                 "attack": [self.kind, self.target, [(name, self._attack_digest(each)) for name, each in self.attacks]],
                 "data": [(snr_db, content_digest(windows, indices)) for snr_db, windows, indices in self.samples],
+                "outputs on the data": [behaviour(model, self.first_windows.iq) for model in self._everyone],
             }
 
     def _attack(self, model: Model, attack: Attack | None, batch: Batch) -> tuple[AttackResult | None, Tally]:

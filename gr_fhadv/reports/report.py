@@ -13,7 +13,7 @@ import jinja2
 from gr_fhadv import __version__
 from gr_fhadv.errors import plain, require
 from gr_fhadv.evaluation.rows import Row
-from gr_fhadv.files import guard, write_together
+from gr_fhadv.files import guard, real_path, write_together
 from gr_fhadv.reports.style import FORMATS, rendered
 from gr_fhadv.reports.tables import Table, as_csv, as_text
 
@@ -94,7 +94,7 @@ class Report:
 
         force: replace a report that is there, and remove those of its files that this one does not have.
         """
-        folder = Path(folder)
+        folder = real_path(folder)
         contents = {folder / name: content for name, content in self.contents().items()}
         guard(contents, force=force)
         earlier = listed_files(folder)

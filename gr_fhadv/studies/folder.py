@@ -28,12 +28,12 @@ def runner_in(
     outputs: the names of all files that the study may write. inputs: as `files.guard` takes them.
     identity: all that decides its results, as `resume.identify` takes it.
     """
-    folder, run = real_path(folder), identify(identity)
-    journal = folder / JOURNAL
+    folder, run = Path(folder), identify(identity)
+    journal = real_path(folder / JOURNAL)
     if Team(device).leads:
         resuming = not force and journal.is_file() and journal.stat().st_size > 0
         if resuming:
-            require_same(run_in(journal), run, journal)
+            require_same(run_in(journal), run, folder)
         guard(dict.fromkeys([*(folder / name for name in outputs), *listed_files(folder)]), inputs, force or resuming)
         guard([journal], inputs, force=True)
         if force:
