@@ -20,7 +20,7 @@ _TITLES = {
     "count": "count samplecount length samples",
     "end": "end stop sampleend endsample",
     "snr": "snr snrdb",
-    "comment": "comment comments note notes",
+    "comment": "comment comments note notes remarks",
 }
 _COLUMNS = {title: column for column, titles in _TITLES.items() for title in titles.split()}
 
@@ -63,6 +63,13 @@ def _whole(cells: dict[str, str], column: str) -> int | None:
     raise FhadvError(f"{column} '{cells[column]}' is not a plain whole number of samples; write only its digits")
 
 
+def _decibels(cell: str) -> float:
+    text = cell.lower().removesuffix("db").strip().replace("\N{MINUS SIGN}", "-").replace(",", ".")
+    is_number = re.fullmatch(r"[-+]?([0-9]{1,3}(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]{1,2})?", text)
+    require(is_number, f"snr '{cell}' is not a number of dB, such as -3.5")
+    return float(text)
+
+
 def _label(cells: dict[str, str], source: str) -> Label:
     require("file" in cells and "class" in cells, "file or class is missing")
     require(not any("\n" in cells[name] for name in cells if name != "comment"), "a quote is not closed on its line")
@@ -73,10 +80,7 @@ def _label(cells: dict[str, str], source: str) -> Label:
         count = end - start
     fields: Fields = {"core:comment": cells["comment"]} if "comment" in cells else {}
     if "snr" in cells:
-        decibels = re.fullmatch(r"([-+]?[0-9]{1,3}(?:\.[0-9]+|,[0-9]{1,2})?) ?(?:dB)?", cells["snr"], re.IGNORECASE)
-        if decibels is None:
-            raise FhadvError(f"snr '{cells['snr']}' is not a number of dB, such as -3.5")
-        fields["fhadv:snr_db"] = float(decibels[1].replace(",", "."))
+        fields["fhadv:snr_db"] = _decibels(cells["snr"])
     return Label(cells["class"], start, count, fields, source)
 
 
