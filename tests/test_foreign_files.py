@@ -377,3 +377,14 @@ def test_an_archive_of_many_recordings_is_unpacked_once(monkeypatch):
     opened, original = [], tarfile.open
     monkeypatch.setattr(tarfile, "open", lambda path: opened.append(path) or original(path))
     assert (len(fhadv_json("info", "a.sigmf.gz")), len(opened)) == (20, 1)
+
+
+def test_the_block_marks_every_break_and_lap_and_plays_again():
+    later = [{"core:global_index": 1300}, {"fhadv:break": True}, {"core:frequency": 8e8}, {"core:frequency": 8e8}]
+    captures = [{"core:sample_start": 1000 * n, "core:frequency": 9e8} | each for n, each in enumerate([{}, *later])]
+    write_pair("x", SAMPLES, captures=captures)
+    tags = stream_through(fhadv_blocks.sigmf_source("x", repeat=True), blocks.head(8, 5500))[1]
+    assert [(at, gap["lost"]) for at, key, gap in tags if key == "fhadv_gap"] == [(1000, 300), (2000, 0), (5000, 0)]
+    source = fhadv_blocks.sigmf_source("x")
+    for _ in range(2):
+        assert np.array_equal(stream_through(source)[0], SAMPLES)

@@ -1,6 +1,6 @@
 """SigMF archives. Members are read where they lie, never unpacked, so no name in an archive can touch the disk."""
 
-import gzip
+import errno
 import lzma
 import tarfile
 import zipfile
@@ -28,7 +28,7 @@ ARCHIVES = (*SIGMF_ARCHIVES, ".tar", ".tar.gz", ".tar.xz", ".tar.bz2", ".tgz", "
 MAX_EXPANSION = 100_000  # silence packs about 7,000 to 1
 MAX_UNPACKED_BYTES = 256 << 30
 _MAX_PADDING = 64 << 20  # after a tar's last member; tar itself writes 10 kB
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, EOFError, lzma.LZMAError, zlib.error)
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, lzma.LZMAError, zlib.error)
 Member = tarfile.TarInfo | zipfile.ZipInfo
 
 
@@ -37,7 +37,10 @@ def unpacking(name: object) -> Iterator[None]:
     """Turns the many errors of a damaged archive into one line."""
     try:
         yield
-    except _DAMAGE as error:
+    except (*_DAMAGE, OSError) as error:
+        # gzip and bz2 report damage as an OSError without a number, and zipfile seeks to where no file reaches.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         raise FhadvError(f"{name} is not an archive, or is damaged or cut short: {error}") from error
     except NotImplementedError as error:
         raise FhadvError(f"{name}: {error}; unpack it first") from error
