@@ -35,7 +35,8 @@ def pick_device(name: str | torch.device) -> torch.device:
 
 def rows_per_batch(window: int, device: torch.device) -> int:
     """A CPU is fastest on a batch that stays in its cache; a GPU needs a large one."""
-    return max((1 << (19 if device.type == "cpu" else 23)) // window, 1)
+    samples, most_rows = (1 << 19, 512) if device.type == "cpu" else (1 << 23, 8192)
+    return min(max(samples // window, 1), most_rows)  # short windows' networks keep far more for each sample
 
 
 def cores_for(model: object, device: torch.device) -> int:

@@ -5,7 +5,9 @@ from .methods.gradient import FGSM as FGSM
 from .methods.gradient import IFGSM as IFGSM
 from .methods.gradient import MIFGSM as MIFGSM
 from .methods.gradient import PGD as PGD
+from .methods.l2_pgd import L2PGD as L2PGD
 from .methods.nt_jsma import NTJSMA as NTJSMA
+from .methods.strongest import Strongest as Strongest
 from .offline import attack_recording as attack_recording
 from .problem import AttackResult as AttackResult
 from .problem import Problem as Problem

@@ -35,6 +35,7 @@ OPTIONS = {
     "price": Option(float, "From 0 to 1: how much a feature's power counts against its saliency.", (DIGITAL,)),
     "preset": Option(("default", "spectral", "refreshed", "paper"), "spectral is the fastest.", (DIGITAL,), "default"),
     "trim": Option(int, "Steps after a win that look for one with less power.", (DIGITAL,)),
+    "queries": Option(int, "The most time-frequency atoms that the search by queries tries on a window.", (DIGITAL,)),
     "prepared": Option(Path, "A file from `fhadv prepare`.", (AIR,), ""),
     "generator": Option(Path, "A file from `fhadv train --generator`.", (AIR,), ""),
 }
@@ -59,8 +60,10 @@ METHODS = {
     "i-fgsm": Method("gradient:IFGSM", (DIGITAL, AIR), _ITERATIVE),
     "mi-fgsm": Method("gradient:MIFGSM", (DIGITAL, AIR), (*_ITERATIVE, "decay")),
     "pgd": Method("gradient:PGD", (DIGITAL, AIR), _ITERATIVE),
+    "l2-pgd": Method("l2_pgd:L2PGD", (DIGITAL, AIR), _ITERATIVE),
     "nt-jsma": Method("nt_jsma:NTJSMA", (DIGITAL,), ("steps", "step", "margin")),
     "bpnt-jsma": Method("bpnt_jsma:BPNTJSMA", (DIGITAL, AIR), (*_ITERATIVE, "preset", "trim", "fraction", "price")),
+    "strongest": Method("strongest:Strongest", (DIGITAL,), ("steps", "epsilon", "margin", "queries")),
     "prepared": Method("prepared:open_prepared", (AIR,), ("prepared", "generator")),
     "generator": Method("generator:open_generator", (AIR,), ("generator",)),
     "noise": Method("controls:InBandNoise", (AIR,)),
