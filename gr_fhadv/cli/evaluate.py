@@ -5,7 +5,13 @@ import click
 
 from gr_fhadv.cli import options
 from gr_fhadv.cli.output import leads, progress_bar
-from gr_fhadv.cli.study_options import class_names, reading_of
+
+class_names = click.option(
+    "--classes",
+    metavar="LIST",
+    callback=lambda ctx, param, text: text and [name.strip() for name in text.split(",")],
+    help="For .npz and HDF5 files: the classes' names, in the order of their numbers.",
+)
 
 
 @click.command()
@@ -63,7 +69,7 @@ def evaluate(
         from gr_fhadv.runtime.stock_channel import gnuradio_channel
 
         given["air"] = gnuradio_channel
-    reading = reading_of(given)
+    reading = {name: given.pop(name) for name in options.READING}
     with progress_bar(leads()) as progress:
         report = evaluate(models, data, psr_db=psrs or None, reading=reading, progress=progress, **given)
     if leads():

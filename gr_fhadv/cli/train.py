@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from gr_fhadv.cli import options
+from gr_fhadv.cli.evaluate import class_names
 from gr_fhadv.cli.output import leads, progress_bar
-from gr_fhadv.cli.study_options import class_names, reading_of
 from gr_fhadv.models.names import NETWORK_NAMES
 
 
@@ -43,7 +43,8 @@ def train(out: Path, data: tuple[Path, ...], model: str | None, **given: Any) ->
     """
     from gr_fhadv.studies.training import train
 
-    reading, command = reading_of(given), {"command": shlex.join(["fhadv", *sys.argv[1:]])}
+    reading = {name: given.pop(name) for name in options.READING}
+    command = {"command": shlex.join(["fhadv", *sys.argv[1:]])}
     with progress_bar(leads()) as progress:
         info = train(model, data, out=out, reading=reading, info=command, progress=progress, **given).info
     if leads() and given["generator"]:

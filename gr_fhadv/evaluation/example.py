@@ -19,7 +19,7 @@ class Example(NamedTuple):
     """signal, saliency, perturbation: complex [n]. The saliency is the gradient of the wrong class's lead in logits.
 
     before, after: the model's class without and with the perturbation. labels: the classes' names.
-    psr_db: the power added. sample_rate: samples a second, if known.
+    psr_db: the power added. sample_rate: samples a second, if known. span: a hop plan's band edges, in Hz.
     """
 
     signal: NDArray[np.complex64]
@@ -30,6 +30,7 @@ class Example(NamedTuple):
     labels: Sequence[str]
     psr_db: float
     sample_rate: float | None
+    span: tuple[float, float] | None
 
 
 def attack_example(model: nn.Module, iq: Any, labels: Any, attack: Attack, **aim: Any) -> Example:
@@ -50,4 +51,5 @@ def attack_example(model: nn.Module, iq: Any, labels: Any, attack: Attack, **aim
             saliency = problem.rows(slice(row, row + 1)).gradient(saliency)
     signal, gradient, added = (part.numpy(force=True) for part in (clean[row], saliency[0], (result.iq - clean)[row]))
     classes = int(before[row]), int(result.predictions[row]), known.labels
-    return Example(signal, gradient, added, *classes, float(result.psr_db[row]), known.sample_rate)
+    span = known.plan.span if known.plan and known.sample_rate else None
+    return Example(signal, gradient, added, *classes, float(result.psr_db[row]), known.sample_rate, span)

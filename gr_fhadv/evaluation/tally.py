@@ -37,13 +37,11 @@ class Heard(NamedTuple):
 
 def listen(model: Model, iq: Tensor) -> Heard:
     """One pass of the model, which for a randomised one is a fresh draw."""
+    probabilities = mean_logits(model, iq).softmax(1).cpu()
     if model.presence_span != model.window:  # the windows are too short for the detector
-        return Heard(mean_logits(model, iq).softmax(1).cpu(), {})
-    parts = [decide(model, part, True) for part in iq.split(rows_per_batch(model.window, iq.device))]
-    codes, probabilities = map(torch.cat, zip(*parts, strict=True))
-    if (codes < 0).any():
-        probabilities[codes < 0] = mean_logits(model, iq[codes < 0]).softmax(1).cpu()
-    reasons = [REASONS[code] for code in codes[codes < 0].tolist()]
+        return Heard(probabilities, {})
+    codes = torch.cat([decide(model, part, True)[0] for part in iq.split(rows_per_batch(model.window, iq.device))])
+    reasons = [REASONS[code] for code in codes.tolist() if code < 0]
     return Heard(probabilities, {"no_signal": reasons.count(NO_SIGNAL), "foreign": reasons.count(FOREIGN)})
 
 
@@ -69,7 +67,6 @@ def tally_verdicts(labels: Tensor, before: Heard, after: Heard, target: int | No
 def tally_attack(batch: Batch, result: AttackResult, seconds: float) -> Tally:
     """What an attack did to the samples, whoever listens."""
     changed = (torch.view_as_real(result.iq) != torch.view_as_real(batch.iq)).float().mean((1, 2))
-    unmoved = (changed == 0) & ~result.success & (batch.iq != 0).any(1)
     return {
         "seconds": seconds,
         "ssim": moments(ssim(batch.iq, result.iq)),
@@ -77,7 +74,7 @@ def tally_attack(batch: Batch, result: AttackResult, seconds: float) -> Tally:
         "psr": float((10 ** (result.psr_db.double() / 10)).sum()),
         "power_known": int(batch.power.isfinite().sum()),
         "timeouts": int(result.timed_out.sum()),
-        "stuck": int(getattr(result, "stuck", unmoved).sum()),
+        "stuck": int(result.stuck.sum()),
     }
 
 

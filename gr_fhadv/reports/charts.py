@@ -28,11 +28,13 @@ def as_png(figure: Figure) -> bytes:
     return rendered(figure, ["png"])["png"]
 
 
-def _panels(titles: Sequence[str], width: float = 3.7, height: float = 3.1) -> tuple[Figure, list[Axes]]:
-    """Up to three across. Sizes are in inches; one or two panels fill the width of a page."""
-    across = min(len(titles), 3) if len(titles) != 4 and width < 4 else min(len(titles), 2)
+def _panels(
+    titles: Sequence[str], width: float = 3.7, height: float = 3.1, across: int = 3
+) -> tuple[Figure, list[Axes]]:
+    """A grid with a panel for each title, each of this size in inches."""
+    across = 2 if len(titles) == 4 else min(len(titles), across)
     down = math.ceil(len(titles) / across)
-    figure = Figure((max(width * across, 6.4), height * down + 0.8), layout="constrained")
+    figure = Figure((max(width * across, 5.2), height * down + 0.8), layout="constrained")
     axes = [figure.add_subplot(down, across, number + 1) for number in range(len(titles))]
     for panel, title in zip(axes, titles, strict=True):
         panel.set_title("\n".join(map(literal, textwrap.wrap(title, _LONGEST_TITLE))), fontsize=10)
@@ -103,12 +105,12 @@ def bars(
 def confusions(matrices: Mapping[str, Sequence[Sequence[int]]], classes: Sequence[str]) -> Figure:
     """A panel for each titled matrix of counts [true class, class given], as shares of each true class."""
     names = [literal(name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…") for name in classes]
-    side = min(2.2 + 0.13 * len(names), 8) + 0.055 * max(map(len, names))
-    figure, axes = _panels(list(matrices), side, side - 0.5)
+    side, margin = min(1.4 + 0.14 * len(names), 8), 0.055 * max(map(len, names))  # inches
+    figure, axes = _panels(list(matrices), side + margin + 1.2, side + 0.85 * margin + 0.5, across=2)
     every = math.ceil(len(names) / 48)
     for panel, counts in zip(axes, map(np.array, matrices.values()), strict=True):
         shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
-        image = panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+        image = panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none", aspect="auto")
         panel.set_xticks(range(0, len(names), every), names[::every], rotation=60, ha="right", rotation_mode="anchor")
         panel.set_yticks(range(0, len(names), every), names[::every])
         panel.tick_params(labelsize=8)
@@ -117,5 +119,5 @@ def confusions(matrices: Mapping[str, Sequence[Sequence[int]]], classes: Sequenc
             share = shares[true, given]
             colour = "white" if share > 0.55 else "black"
             panel.text(given, true, f"{100 * share:.0f}", ha="center", va="center", color=colour, fontsize=7.5)
-    figure.colorbar(image, ax=axes, format=PercentFormatter(1), shrink=0.6, label="Share of the true class's windows")
+    figure.colorbar(image, ax=axes, format=PercentFormatter(1), aspect=30, label="Share of the true class")
     return figure

@@ -15,7 +15,7 @@ from gr_fhadv.evaluation.example import Example, attack_example
 from gr_fhadv.reports.style import literal
 
 _LONGEST_TRACE = 4096  # samples; a longer window is shown as a spectrogram
-_RANGE_DB = 35
+_RANGE_DB = 45
 
 
 def _decibels(power: NDArray[Any]) -> NDArray[Any]:
@@ -47,7 +47,7 @@ def _draw_traces(figure: Figure, parts: dict[str, NDArray[Any]], rate: float | N
 def _draw_spectrograms(figure: Figure, parts: dict[str, NDArray[Any]], rate: float | None) -> None:
     axes: list[Axes] = list(figure.subplots(1, 3, sharey=True))
     count = len(next(iter(parts.values())))
-    size = 1 << round(np.log2(count) / 2)
+    size = 2 << round(np.log2(count) / 2)  # about as many frames as bins
     settings = {"window": "hann", "nperseg": size, "noverlap": size // 2, "detrend": False, "return_onesided": False}
     powers = [np.fft.fftshift(dsp.spectrogram(iq, **settings)[2], 0) for iq in parts.values()]
     duration, width = (count / rate * 1e3, rate / 1e6) if rate else (count, 1)
@@ -69,6 +69,9 @@ def draw_example(example: Example) -> Figure:
     short = len(example.signal) <= _LONGEST_TRACE
     figure = Figure((8, 5.2) if short else (10, 4.2), layout="constrained")
     (_draw_traces if short else _draw_spectrograms)(figure, parts, example.sample_rate)
+    if example.span and not short:
+        lower, upper = (edge / 1e6 for edge in example.span)
+        figure.axes[0].set_ylim(lower - (upper - lower) / 20, upper + (upper - lower) / 20)
     before, after = example.labels[example.before], example.labels[example.after]
     figure.suptitle(literal(f"Class given: {before}.    With the perturbation: {after}"), fontsize=10)
     return figure

@@ -130,7 +130,7 @@ def evaluate(
         "models": [each.name for each in models],
         "listeners": [each.name for each in hearers],
         **{name: value for name, value in vars(given).items() if name not in ("air", "options")},
-        "methods": [registry.name_of(method) for method in given.methods],
+        **experiment.settings,
         "stock_channel": air is not None,
         "plan": plan,
         **(reading or {}),

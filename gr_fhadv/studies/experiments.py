@@ -82,8 +82,9 @@ class Settings:
 
 
 class Experiment(NamedTuple):
-    """identity: gives all that decides its results. run: measures, and lays out the report."""
+    """settings: the defaults that were used. identity: gives all that decides the results. run: makes the report."""
 
+    settings: Mapping[str, Any]
     identity: Callable[[], Mapping[str, Any]]
     run: Callable[[Runner], Report]
 
@@ -133,7 +134,9 @@ def digital(
         report.warnings = [*findings, *row_warnings(rows)]
         return report
 
-    return Experiment(lambda: sweep.identity, run)
+    used = {"snrs": [sample.snr_db for sample in sweep.samples], "seed": _SEED if given.seed is None else given.seed}
+    used |= {"methods": list(dict.fromkeys(name for name, _ in attacks))}
+    return Experiment(used, lambda: sweep.identity, run)
 
 
 def hopping_over_air(models: Sequence[Model], listeners: Sequence[Model], plan: HopPlan, given: Settings) -> Experiment:
@@ -158,4 +161,6 @@ def hopping_over_air(models: Sequence[Model], listeners: Sequence[Model], plan: 
         }
 
     channel = "GNU Radio's channel model" if given.air else "our channel"
-    return Experiment(identity, lambda runner: over_air_report(sweep.run(runner), plan.labels, channel))
+    used = {name: getattr(sweep, name) for name in ("snrs", "bursts", "trials", "seed")}
+    used |= {"methods": [method.name for method in methods]}
+    return Experiment(used, identity, lambda runner: over_air_report(sweep.run(runner), plan.labels, channel))

@@ -22,7 +22,8 @@ def row_warnings(rows: Sequence[Row]) -> list[str]:
         own = where(rows, model=model)
         for problem in values(own, "problem"):
             attacks = ", ".join(values(where(own, problem=problem), "attack"))
-            warnings.append(f"{model}: No result for {attacks} ({problem}). That is not robustness; see `strongest`.")
+            advice = "" if "strongest" in attacks else " Go by `strongest`."
+            warnings.append(f"{model}: No result for {attacks} ({problem}). That is not robustness.{advice}")
         for clean in where(own, attack=NO_ATTACK):
             if clean["accuracy_high"] < 1.5 / len(clean["confusion"]):
                 warnings.append(
