@@ -167,7 +167,8 @@ def open_stream(path: PathName) -> BinaryIO:
     except OSError as error:
         reason = "nothing reads that pipe" if stat.S_ISFIFO(os.stat(path).st_mode) else error.strerror
         raise FhadvError(f"cannot write {path}: {reason}") from error
-    os.set_blocking(descriptor, True)
+    if os.name == "posix":
+        os.set_blocking(descriptor, True)
     return open(descriptor, "wb")
 
 

@@ -122,6 +122,8 @@ def test_wav_that_is_not_one_iq_stream():
     assert "header says cf32_le" in refusal("info", "duo.wav", "--datatype", "cs16")
     Path("cut.wav").write_bytes(Path("duo.wav").read_bytes()[:30])
     assert "damaged" in refusal("info", "cut.wav")
+    write_pair("mono.wav", SAMPLES)
+    assert "rename one" in refusal("info", "mono.wav")
     write_pair("x", Path("duo.wav").read_bytes())
     assert "header (WAV)" in refusal("info", "x")
 

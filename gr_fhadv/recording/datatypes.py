@@ -30,7 +30,7 @@ class Datatype:
     """How one complex sample is stored. `name` is SigMF's."""
 
     name: str
-    part: np.dtype[Any]  # of I or Q
+    part: np.dtype[Any]  # the type of each of I and Q
 
     @classmethod
     def parse(cls, text: object, strict: bool = False) -> "Datatype":

@@ -31,7 +31,10 @@ def _found(path: Path) -> list[Stored]:
         return from_metadata_file(path)
     for meta in (pair_of(path)[0], Path(f"{base_of(path)}{DATA}{META}")):
         if meta.is_file():
-            return from_metadata_file(meta)
+            found = from_metadata_file(meta)
+            hidden = path.is_file() and names.is_capture(path.name) and all(path not in each.files for each in found)
+            require(not hidden, f"{path} is a capture, but {meta.name} describes another file; rename one of them")
+            return found
     if path.is_file():
         sibling = path.with_suffix(META)  # "capture.cf32" may be the core:dataset of "capture.sigmf-meta"
         described = [each for each in from_metadata_file(sibling) if path in each.files] if sibling.is_file() else []
@@ -62,8 +65,9 @@ def paths_in(folder: Path, foreign: bool = False) -> list[Path]:
     others = [
         path for path in files if foreign and (names.is_capture(path.name) or file_meta.has_detached_header(path))
     ]
-    require(metas or archives or others, f"{folder} holds no {'' if foreign else 'SigMF '}recording")
-    return [*metas, *archives, *others]
+    paths = [*metas, *archives, *others] or [meta for meta in pair_of(folder)[:1] if meta.is_file()]
+    require(paths, f"{folder} holds no {'' if foreign else 'SigMF '}recording")
+    return paths
 
 
 def without_repeats(found: list[Stored], seen: set[object]) -> list[Stored]:

@@ -12,7 +12,7 @@ from gr_fhadv.recording.datatypes import Datatype
 from gr_fhadv.recording.reader import CHUNK
 from gr_fhadv.waveform.modulation import Samples
 
-_SCALED_PEAK = 0.9
+_SCALED_PEAK = 0.9  # of full scale, which leaves a radio's filters some headroom
 
 
 @contextmanager

@@ -8,10 +8,6 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from gr_fhadv.errors import FhadvError, require
 from gr_fhadv.recording.archives import unpacking
@@ -21,8 +17,8 @@ from gr_fhadv.recording.finding import find_recordings, paths_in, without_repeat
 from gr_fhadv.recording.foreign.signatures import HEAD_BYTES, recognise
 from gr_fhadv.recording.metadata import COUNT, INCOMPLETE, START, TRUE_CLASS, Fields, annotated_burst
 from gr_fhadv.recording.plausible import PROBE_BYTES, check_values
-from gr_fhadv.recording.stretches import Stretch as Stretch
-from gr_fhadv.recording.stretches import find_stretches
+from gr_fhadv.recording.sample_file import SampleFile
+from gr_fhadv.recording.stretches import Stretch, find_stretches
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.power import power_gain
@@ -49,7 +45,6 @@ class Recording:
         swap_iq: bool = False,
     ) -> None:
         self.stored, self.name, self.swap_iq = stored, stored.name, swap_iq
-        self._file: IO[bytes] | None = None
         self._checked = False
         try:
             self._describe(rate, datatype, channel)
@@ -95,7 +90,9 @@ class Recording:
             self.captures.insert(0, {START: 0})
         for capture in self.captures if "core:frequency" in self.fields else []:  # misplaced, but common
             capture.setdefault("core:frequency", self.fields["core:frequency"])
-        self._lay_out()
+        trailing_bytes = self.fields.get("core:trailing_bytes", 0)
+        self._data = SampleFile(self.stored, self.datatype, self.channels, self.captures, trailing_bytes)
+        self.count = self._data.count
 
     def _rebase(self, entries: list[Fields]) -> int:
         offset = 0 if entries and entries[0][START] < self.offset else self.offset
@@ -103,26 +100,11 @@ class Recording:
             entry[START] -= offset
         return offset
 
-    def _lay_out(self) -> None:
-        """Find the byte at which each capture's samples begin. A truncated file simply holds fewer."""
-        self._frame = self.datatype.sample_bytes * self.channels
-        size = self.stored.data_bytes - self.fields.get("core:trailing_bytes", 0)
-        self._starts: list[int] = []
-        self._bytes: list[int] = []
-        headers = self.count = 0
-        for capture in self.captures:
-            headers += capture.get("core:header_bytes", 0)
-            available = (size - headers) // self._frame
-            if available < capture[START]:
-                self.count = min(self.count, capture[START])
-                break
-            self._starts.append(capture[START])
-            self._bytes.append(headers + capture[START] * self._frame)
-            self.count = available
-
     def _check_values(self, *starts: int) -> None:
         self._checked = True
-        probes = [self._stored_values(start, max(PROBE_BYTES // self._frame, 1)).tobytes() for start in starts]
+        probes = [
+            self._data.values(start, max(PROBE_BYTES // self._data.sample_bytes, 1)).tobytes() for start in starts
+        ]
         try:
             header = recognise(probes[0][:HEAD_BYTES])
             require(not header, f"its samples begin with a header ({header}) that its metadata does not mention")
@@ -131,30 +113,12 @@ class Recording:
         except FhadvError as error:
             raise FhadvError(f"{self.name}: {error}") from error
 
-    def _stored_values(self, start: int, count: int) -> NDArray[Any]:
-        """[count or fewer, channels, 2] as they are in the file."""
-        stop = min(start + count, self.count)
-        values = np.empty((max(stop - start, 0), self.channels, 2), self.datatype.part)
-        position = start
-        with unpacking(self.name):
-            while position < stop:
-                capture = bisect_right(self._starts, position) - 1
-                end = min([*self._starts[capture + 1 : capture + 2], stop])
-                target = values[position - start : end - start].view(np.uint8).data.cast("B")
-                assert self.stored.open_data
-                self._file = self._file or self.stored.open_data()
-                self._file.seek(self._bytes[capture] + (position - self._starts[capture]) * self._frame)
-                received = self._file.readinto(target)  # type: ignore[attr-defined]
-                require(received == len(target), f"{self.name} was cut short while being read")
-                position = end
-        return values
-
     def read(self, start: int = 0, count: int | None = None) -> Samples:
         """complex64 [count] from sample `start` (all the rest by default, fewer at the end); full scale is 1."""
         require(start >= 0, "a read cannot start before the first sample")
         if not self._checked:
             self._check_values(start)
-        parts = self._stored_values(start, self.count if count is None else count)[:, self.channel or 0]
+        parts = self._data.values(start, self.count if count is None else count)[:, self.channel or 0]
         return self.datatype.decode(parts[:, ::-1].copy() if self.swap_iq else parts)
 
     def chunks(self, start: int = 0, stop: int | None = None, size: int = CHUNK) -> Iterator[Samples]:
@@ -165,11 +129,7 @@ class Recording:
 
     def close(self) -> None:
         """Release the data file; a later read opens it again."""
-        if self._file:
-            self._file.close()
-        self._file = None
-
-    __del__ = close
+        self._data.close()
 
     def verify(self) -> bool:
         """Read the whole data file and raise if it does not match core:sha512. False if none is stored."""

@@ -21,7 +21,10 @@ TOO_LONG = f"a generated recording may last at most {MAX_SECONDS} seconds"
 
 
 def safe_gain(datatype: Datatype, snr_db: float) -> float:
-    """For unit signal power: a gain at which neither its peaks nor 7 sigma of noise clip an integer type."""
+    """The gain at which a signal of power 1 and its noise do not clip an integer type; 1 for floats.
+
+    Five times the noise's RMS is 7 standard deviations of I or Q, which one value in 10^12 passes.
+    """
     return 0.9 / (PEAK + 5 * 10 ** (-snr_db / 20)) if datatype.is_integer else 1.0
 
 

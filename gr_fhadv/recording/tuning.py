@@ -47,6 +47,7 @@ class Tuned:
         return Converter(self.recording.sample_rate, self.rate, -self.origin)
 
     def file_chunks(self) -> Iterator[Samples]:
+        """The stretch as it is stored, in pieces that stay within CHUNK samples after resampling."""
         return self.recording.chunks(
             self.stretch.start, self.stretch.stop, math.ceil(CHUNK / max(float(self.ratio), 1))
         )
@@ -75,6 +76,7 @@ class Tuned:
         return samples[min(start - round(first * ratio), len(samples) - count) :][:count]
 
     def in_file(self, start: int, count: int) -> tuple[int, int]:
+        """The start and count, in the file's own samples, of a piece at `rate`."""
         start, count = before_resampling(start, count, self.ratio)
         return self.stretch.start + start, min(count, self.stretch.stop - self.stretch.start - start)
 
@@ -86,15 +88,18 @@ class Tuned:
 
     @property
     def bursts(self) -> list[Burst]:
+        """The true classes, counted from the stretch's start, at `rate`."""
         return [burst.resampled(self.ratio) for burst in self.file_bursts]
 
 
 def tune(
     recording: Recording, plan: HopPlan | None, rate: float | None, origin: float | None = None, error_hz: float = 0.0
 ) -> list[Tuned]:
-    """`rate` None keeps the recording's. `origin` overrides the metadata; without either it is 0.
+    """Each unbroken stretch, resampled and shifted. A capture that holds none of the plan's bands is refused.
 
-    `error_hz` is a carrier offset to take out, as the friendly receiver measures it.
+    rate: samples a second; None keeps the recording's.
+    origin: Hz from the capture's centre to the plan's 0 Hz; by default as stored, or else 0.
+    error_hz: a carrier offset to take out, as the friendly receiver measures it.
     """
     require(recording.count, f"{recording.name} is empty: it holds no samples")
     tuned = []
