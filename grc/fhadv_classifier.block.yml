@@ -25,7 +25,7 @@ parameters:
   default: '0'
   hide: part
 - id: detect
-  label: Presence Detector
+  label: Own Signals Only
   dtype: bool
   default: 'True'
   options: ['True', 'False']
@@ -84,7 +84,7 @@ templates:
         offset_hz=${offset_hz},
         detect=${detect},
         sample_rate=${sample_rate},
-        origin=${origin},
+        origin=${origin} or None,
         device=${device},
         threads=${threads},
     )
@@ -92,12 +92,13 @@ templates:
   - set_offset_hz(${offset_hz})
 
 documentation: |-
-  Publishes a verdict for each window (65,536 samples, 5.12 ms): a dictionary of sample_start, sample_count, label (nil if there is no signal) and probabilities.
+  Publishes a verdict for each window (65,536 samples, 5.12 ms): a dictionary of sample_start, sample_count, label, name, probabilities and reason. Where there is no class, label is nil and reason is "no signal", "foreign" or "not finite".
 
   Model: a shipped one, ridge, a file from "fhadv train", or file.py:function.
   Live Source: when 0.2 s behind, skip samples and say how many. Otherwise the block waits and skips nothing.
   Carrier Offset: an error to take out, in Hz. FH Receiver's packets on the offset port set it too.
+  Own Signals Only: a class only for a signal that hops as a class of the model's plan does. With No, every window gets one.
 
-  Sample Rate (samples a second; 0 is the plan's) and Origin (Hz from the stream's centre to the plan's 0 Hz) matter only if the stream has no rx_rate and fhadv_origin tags. SigMF Source and SDR Source set those.
+  Sample Rate (samples a second) and Origin (Hz from the stream's centre to the plan's 0 Hz): 0 follows the stream's tags, which SigMF Source and SDR Source set; a value overrules them. A stream that holds one whole band, such as an RTL-SDR's 2.4 MS/s, gets that band's classes.
 
 file_format: 1

@@ -8,6 +8,7 @@ from gr_fhadv.blocks.support.base import BUFFER, Block
 from gr_fhadv.blocks.support.stretches import StretchWorker
 from gr_fhadv.blocks.support.tags import Tag, from_pmt
 from gr_fhadv.compute import use_threads
+from gr_fhadv.files import Claim, reference_files
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import StreamClassifier
 from gr_fhadv.models.plans import plan_for
@@ -22,8 +23,9 @@ class _Classifying(StretchWorker):
     skipping_means = "got no verdict"
     keeps_samples = False
 
-    def __init__(self, model: Model, rate: float, origin: float, live: bool, detect: bool, threads: int) -> None:
-        StretchWorker.__init__(self, "classifier", rate, origin, live)
+    def __init__(self, model: Model, rate: float | None, origin: float | None, live: bool, detect: bool, threads: int) -> None:
+        self.usual_rate = model.sample_rate or rate or plan_for(model).sample_rate
+        StretchWorker.__init__(self, "classifier", rate, origin, live, usual_rate=self.usual_rate)
         self._model, self._detect, self._threads = model, detect, threads
         self.offset_hz = 0.0
         # It works on the buffer itself, so upstream needs as much room again to fill meanwhile.
@@ -53,13 +55,17 @@ class _Classifying(StretchWorker):
 
     def _announce(self, verdicts: list[Verdict]) -> None:
         for verdict in verdicts:
-            self._publish(verdict.to_json())
+            name = None if verdict.label is None else self._model.labels[verdict.label]
+            self._publish(verdict.to_json() | {"name": name})
 
 
 class classifier(Block):
-    """Messages on "verdicts" have sample_start, sample_count, label, probabilities and reason, as `Verdict` does.
+    """A complex stream in; for each window, a message on "verdicts" with the fields of `Verdict` and the class's name.
 
-    sample_rate, origin (Hz from the centre to the plan's 0 Hz): of the stream, unless its tags say.
+    model: a shipped one's name, a file, file.py:function or a torch module.
+    sample_rate (samples a second), origin (Hz from the centre to the plan's 0 Hz): of the stream. None follows its
+    tags, and a value overrules them. A stream that holds only some of the plan's bands gets only their classes.
+    detect: False gives every window a class, even noise and foreign signals.
     offset_hz: a carrier error to take out; the "offset" port takes it from fh_receiver's packets.
     live: skip and count what there is no time for, rather than wait. threads: 0 leaves torch's choice.
     """
@@ -68,7 +74,7 @@ class classifier(Block):
         self,
         model: Any = "compact",
         sample_rate: float | None = None,
-        origin: float = 0.0,
+        origin: float | None = None,
         offset_hz: float = 0.0,
         live: bool = False,
         detect: bool = True,
@@ -76,9 +82,9 @@ class classifier(Block):
         threads: int = 0,
     ) -> None:
         self.model = load_model(model, device)
-        own_rate = self.model.sample_rate or sample_rate or plan_for(self.model).sample_rate
-        self.latency = self.model.presence_span / own_rate
-        self._classifying = _Classifying(self.model, sample_rate or own_rate, origin, live, detect, threads)
+        self._classifying = _Classifying(self.model, sample_rate or None, origin, live, detect, threads)
+        self._classifying.claim = Claim(reads=reference_files(model))
+        self.latency = self.model.presence_span / self._classifying.usual_rate
         self.set_offset_hz(offset_hz)
         Block.__init__(self, "classifier", np.complex64)
         self.install(self._classifying, outputs=("verdicts",))

@@ -12,7 +12,7 @@ from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.presence import signal_present
 from gr_fhadv.models.screen.check import Finding
-from gr_fhadv.models.screen.screen import Screen
+from gr_fhadv.models.screen.screen import Screen, in_batches
 from gr_fhadv.models.screen.view import Array
 from gr_fhadv.models.verdict import REASONS, Verdict
 from gr_fhadv.recording.reader import Recording
@@ -22,6 +22,7 @@ from gr_fhadv.waveform.stream import SampleBuffer
 
 NO_SIGNAL = -1  # in a tensor of labels: no class, for whatever reason
 _EMPTY, _FOREIGN, _NOT_FINITE = range(-len(REASONS), 0)  # these index REASONS from its end
+_BATCHES_AT_ONCE = 4  # on each core: the hop check is many small steps, whose cost hardly grows with the batch
 
 
 class _Observer:
@@ -41,7 +42,7 @@ class _Observer:
             if self._screen:
                 logits, findings = self._screen(spans)
             else:
-                logits = model(windows).masked_fill(~windows.isfinite().all(1, keepdim=True), torch.nan)
+                logits = in_batches(model, windows, model.window).masked_fill(~windows.isfinite().all(1, keepdim=True), torch.nan)
                 findings = np.where(signal_present(spans).cpu(), Finding.HOPPING, Finding.EMPTY)
             logits = logits.float().cpu()
             if self._unheard:
@@ -86,8 +87,7 @@ class StreamClassifier:
     def __init__(self, model: Model, detect: bool = True, classes: Sequence[int] = ()) -> None:
         self.model, self._observe = model, _Observer(model, detect, classes)
         self._cores, span = cores_for(model, model.device), model.presence_span
-        # Without gradients, half as many rows again fit in the cache.
-        self._batch = self._cores * (3 * rows_per_batch(span, model.device) // 2) * span
+        self._batch = self._cores * _BATCHES_AT_ONCE * rows_per_batch(span, model.device) * span
         self._input = SampleBuffer()
         self._position = 0
         self._last = np.array([Finding.EMPTY])  # of the span before `_position`

@@ -1,12 +1,13 @@
 """The path from samples to logits and findings, for a model with a hop plan."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gr_fhadv.compute import rows_per_batch
 from gr_fhadv.models.base import Model, SpectrogramModel
 from gr_fhadv.models.front_end import BINS, power_of
 from gr_fhadv.models.presence import normalised
@@ -16,6 +17,13 @@ from gr_fhadv.models.screen.view import Array, HopView, Picture
 from gr_fhadv.waveform.plan import HopPlan
 
 _SAFE_POWER = 1e-18, 1e24  # of a bin: beyond these, single precision fails in the steps that follow
+_SAMPLES_A_FRAME = 128  # a frame of a network's picture takes about as much cache as so many samples do
+
+
+def in_batches(network: Callable[[Tensor], Tensor], rows: Tensor, size: int) -> Tensor:
+    """Run a network on as many `rows`, each as large as `size` samples, as suit the device at a time."""
+    # Without gradients, half as many rows again fit in the cache.
+    return torch.cat([network(part) for part in rows.split(3 * rows_per_batch(size, rows.device) // 2)])
 
 
 class Screen:
@@ -34,7 +42,8 @@ class Screen:
     def _look(self, iq: Tensor) -> tuple[Tensor, Tensor, Picture]:
         step = self._overlap or 1
         spectra = self._view.spectra(iq, self._view.stride // step)
-        power = power_of(spectra)
+        squares = torch.view_as_real(spectra).square()
+        power = squares[..., 0] + squares[..., 1]  # faster than `power_of` on this layout
         return spectra, power, self._view.picture(spectra[:, ::step].contiguous(), power[:, ::step])
 
     def __call__(self, spans: Tensor) -> tuple[Tensor, Array]:
@@ -76,9 +85,8 @@ class Screen:
     def _logits(self, iq: Tensor, spectra: Tensor, power: Tensor) -> Tensor:
         model = self._model
         if not (self._overlap and isinstance(model, SpectrogramModel)):
-            logits: Tensor = model(iq.reshape(-1, model.window))
-            return logits
+            return in_batches(model, iq.reshape(-1, model.window), model.window)
         first, dc = model.front_end.settings.first_bin - self._view.first_bin, model.front_end.dc_bins
         band, power = spectra[..., first : first + BINS], power[..., first : first + BINS].contiguous()
         power[..., dc] = power_of(band[..., dc] - band[..., dc].mean(1, keepdim=True))
-        return model.read_power(power)
+        return in_batches(model.read_power, power, model.frames * _SAMPLES_A_FRAME)

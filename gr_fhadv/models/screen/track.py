@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from gr_fhadv.models.screen.view import Array, HopView, Picture
 
 _QUARTERS = np.linspace(0, 1, 5)
 _TIMINGS = 25  # tried in each hop, at most
-_DYNAMIC_RANGE = 0.03  # of the strongest cell: what is weaker hardly counts in choosing a track
+_DYNAMIC_RANGE = 0.03  # of the strongest hop: what is weaker hardly counts in choosing a track
 _LEAST_SALIENCE = 0.15  # of the best band's: an emptier band gets no track
 _MEMORY_SYMBOLS = 2.5  # after which modulation has made the phase random
 
@@ -43,34 +44,41 @@ class Tracks:
     slot_of: Array
 
 
-def _salience(view: HopView, picture: Picture) -> torch.Tensor:
-    """[batch, rows + 1, bins]: running sums over time of the amplitude of what is not steady, over the noise.
+def _salience(picture: Picture) -> torch.Tensor:
+    """[rows + 1, batch, bins]: running sums over time of the amplitude of what is not steady, over the noise.
 
     By amplitude, unlike by power, a hop that lasts outweighs a stronger flash.
     """
     excess = (torch.from_numpy(picture.rows) - torch.from_numpy(picture.steady)[:, None]).relu_()
-    scale = (2 * torch.from_numpy(picture.floor)).maximum(_DYNAMIC_RANGE * excess.amax((1, 2))[:, None]) + 1e-30
-    level = excess.div_(scale[..., None]).add_(1).sqrt_()
-    return torch.nn.functional.pad(level, (0, 0, 1, 0)).cumsum(1)
+    scale = np.maximum(2 * picture.floor, _DYNAMIC_RANGE * picture.parts.max((1, 2))[:, None]) + np.float32(1e-30)
+    amplitude = excess.mul_(torch.from_numpy(1 / scale)[..., None]).add_(1).sqrt_().transpose(0, 1)
+    sums = amplitude.new_zeros(len(amplitude) + 1, *amplitude.shape[1:])
+    torch.cumsum(amplitude, 0, out=sums[1:])
+    return sums
+
+
+@lru_cache(maxsize=256)
+def _timings(rows: int, dwell: float) -> tuple[Array, Array, Array]:
+    """The rows at which a first slot may begin [timings], all slots' edges [timings, slots + 1], and their lengths."""
+    starts = np.arange(-dwell, 0, max(dwell / _TIMINGS, 1))
+    edges = np.round(starts[:, None] + dwell * np.arange(math.ceil(rows / dwell) + 2)).clip(0, rows).astype(np.int64)
+    return starts, edges, np.maximum(np.diff(edges), 1).astype(np.float32)[..., None]
 
 
 def _search(view: HopView, picture: Picture) -> tuple[Array, Array, Array, Array]:
     """Each track's window and class, the frame at which its first slot begins, and its bins [tracks, slots]."""
-    salience = _salience(view, picture)
-    rows, totals = salience.shape[1] - 1, salience[:, -1].numpy()
-    slots = math.ceil(picture.spectra.shape[1] / view.dwells.min()) + 1
+    salience = _salience(picture)
+    totals, slots = salience[-1].numpy(), math.ceil(picture.spectra.shape[1] / view.dwells.min()) + 1
     in_band = np.array([np.ptp(totals[:, view.columns[label]], axis=1) for label in view.classes])
     found = []
     for label, wanted in zip(view.classes, in_band >= _LEAST_SALIENCE * in_band.max(0), strict=True):
-        if wanted.any():
-            windows, dwell = np.flatnonzero(wanted), view.dwells[label] / view.row_frames
-            starts = np.arange(-dwell, 0, max(dwell / _TIMINGS, 1))
-            edges = np.round(starts[:, None] + dwell * np.arange(math.ceil(rows / dwell) + 2)).clip(0, rows)
-            band = salience[..., view.columns[label]][windows]
-            sums = band.index_select(1, torch.from_numpy(edges.ravel()).long()).unflatten(1, edges.shape).diff(dim=2)
-            best = (sums.amax(3).numpy() ** 2 / np.maximum(np.diff(edges), 1)).sum(2).argmax(1)  # least squares
+        if len(windows := wanted.nonzero()[0]):
+            starts, edges, lengths = _timings(len(salience) - 1, view.dwells[label] / view.row_frames)
+            at_edges = salience.numpy()[:, windows, view.columns[label]].take(edges, 0)
+            sums = at_edges[:, 1:] - at_edges[:, :-1]  # [timings, slots, windows, bins]
+            best = (torch.from_numpy(sums).amax(3).numpy() ** 2 / lengths).sum(1).argmax(0)  # by least squares
+            chosen = sums[best, :slots, np.arange(len(windows))].argmax(2)
             bins = np.full((len(windows), slots), view.columns[label].start)
-            chosen = sums.numpy()[np.arange(len(windows)), best].argmax(2)[:, :slots]
             bins[:, : chosen.shape[1]] += chosen
             found.append((windows, np.full(len(windows), label), starts[best] * view.row_frames, bins))
     windows, labels, first, bins = map(np.concatenate, zip(*found, strict=True))

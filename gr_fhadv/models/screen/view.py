@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import digamma
 from torch import Tensor
 
+from gr_fhadv.compute import rows_per_batch
 from gr_fhadv.models.front_end import hann_taps
 from gr_fhadv.waveform.plan import HopPlan
 
@@ -76,12 +77,14 @@ class HopView:
 
     def spectra(self, iq: Tensor, stride: int) -> Tensor:
         """complex64 [batch, n] to [batch, frames, bins]. Tapering these few bins costs less than tapering samples."""
-        whole, pieces = torch.fft.fft(iq.unfold(1, self.fft, stride)), []
-        position, stop = self.first_bin - 1, self.first_bin + self.bins + 1
-        while position < stop:  # the bands may wrap around the FFT's ends
-            pieces.append(whole[..., position % self.fft :][..., : stop - position])
-            position += pieces[-1].shape[2]
-        return hann_taps(torch.cat(pieces, 2))
+        first, parts = (self.first_bin - 1) % self.fft, []
+        for rows in iq.split(2 * rows_per_batch(iq.shape[1] * self.fft // stride, iq.device)):
+            whole = torch.fft.fft(rows.unfold(1, self.fft, stride))
+            # The bands may wrap around the FFT's ends.
+            turns = range(0, first + self.bins + 2, self.fft)
+            pieces = [whole[..., max(first - turn, 0) : first + self.bins + 2 - turn] for turn in turns]
+            parts.append(hann_taps(torch.cat(pieces, 2)))
+        return torch.cat(parts) if len(parts) > 1 else parts[0]
 
     @property
     def noise_gain(self) -> float:
@@ -102,7 +105,7 @@ class HopView:
         rows = _pooled(power, self.row_frames)
         # The geometric mean is as good as the median at ignoring a few strong bins, and much faster.
         looks = max(self.row_frames * self.stride / self.fft, 1)
-        floor = rows[..., self.heard].log().mean(2).exp() * (looks / math.exp(digamma(looks)))
+        floor = rows.log()[..., self.heard].mean(2).exp() * (looks / math.exp(digamma(looks)))
         size = max(rows.shape[1] // _PARTS, 1)
         parts = _pooled(rows, size)
         signal = (parts[..., self.heard] - 2 * _pooled(floor, size)[..., None]).relu().sum(2).mean(1) / _HANN_SPREAD
