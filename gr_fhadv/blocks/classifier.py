@@ -23,13 +23,15 @@ class _Classifying(StretchWorker):
     skipping_means = "got no verdict"
     keeps_samples = False
 
-    def __init__(self, model: Model, rate: float | None, origin: float | None, live: bool, detect: bool, threads: int) -> None:
+    def __init__(
+        self, model: Model, rate: float | None, origin: float | None, live: bool, detect: bool, threads: int
+    ) -> None:
         self.usual_rate = model.sample_rate or rate or plan_for(model).sample_rate
         StretchWorker.__init__(self, "classifier", rate, origin, live, usual_rate=self.usual_rate)
         self._model, self._detect, self._threads = model, detect, threads
         self.offset_hz = 0.0
         # It works on the buffer itself, so upstream needs as much room again to fill meanwhile.
-        self.most_input, self.input_buffer = 3 * BUFFER // 2, 3 * BUFFER
+        self.most_input, self.input_buffer = 2 * BUFFER, 4 * BUFFER
         self._publish = self.offer("verdicts")
         self.accept("offset", self._hear_offset)
 

@@ -42,7 +42,9 @@ class _Observer:
             if self._screen:
                 logits, findings = self._screen(spans)
             else:
-                logits = in_batches(model, windows, model.window).masked_fill(~windows.isfinite().all(1, keepdim=True), torch.nan)
+                logits = in_batches(model, windows, model.window).masked_fill(
+                    ~windows.isfinite().all(1, keepdim=True), torch.nan
+                )
                 findings = np.where(signal_present(spans).cpu(), Finding.HOPPING, Finding.EMPTY)
             logits = logits.float().cpu()
             if self._unheard:

@@ -87,6 +87,6 @@ class Screen:
         if not (self._overlap and isinstance(model, SpectrogramModel)):
             return in_batches(model, iq.reshape(-1, model.window), model.window)
         first, dc = model.front_end.settings.first_bin - self._view.first_bin, model.front_end.dc_bins
-        band, power = spectra[..., first : first + BINS], power[..., first : first + BINS].contiguous()
+        band, power = spectra[..., first : first + BINS], power[..., first : first + BINS]
         power[..., dc] = power_of(band[..., dc] - band[..., dc].mean(1, keepdim=True))
         return in_batches(model.read_power, power, model.frames * _SAMPLES_A_FRAME)

@@ -78,7 +78,7 @@ class HopView:
     def spectra(self, iq: Tensor, stride: int) -> Tensor:
         """complex64 [batch, n] to [batch, frames, bins]. Tapering these few bins costs less than tapering samples."""
         first, parts = (self.first_bin - 1) % self.fft, []
-        for rows in iq.split(2 * rows_per_batch(iq.shape[1] * self.fft // stride, iq.device)):
+        for rows in iq.split(4 * rows_per_batch(iq.shape[1] * self.fft // stride, iq.device)):
             whole = torch.fft.fft(rows.unfold(1, self.fft, stride))
             # The bands may wrap around the FFT's ends.
             turns = range(0, first + self.bins + 2, self.fft)
