@@ -1,16 +1,18 @@
 """Attacks that repeat a step. They give the step; an engine for each threat model runs it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from torch import Tensor
 
 from gr_fhadv.attacks.air.optimiser import Optimiser
 from gr_fhadv.attacks.air.stream import Shaper, attack_rows
+from gr_fhadv.attacks.air.window_channel import WindowChannel
+from gr_fhadv.attacks.air.windows import WINDOW_STEPS, WindowSearch
 from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.budget import iq_of
-from gr_fhadv.attacks.digital.found import solve_checked
+from gr_fhadv.attacks.digital.found import Found, solve_checked
 from gr_fhadv.attacks.digital.rounds import Pace
 from gr_fhadv.attacks.digital.search import Search
 from gr_fhadv.attacks.problem import AttackResult, Problem
@@ -18,6 +20,7 @@ from gr_fhadv.attacks.step import AirSizes, Step, StepRule
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.checks import Checks, NoGradient
+from gr_fhadv.models.plans import plan_for, shares_classes
 from gr_fhadv.waveform.plan import HopPlan
 
 
@@ -26,13 +29,15 @@ class IterativeAttack(Attack):
     """step: one step's change to an I or Q value, relative to the window's RMS. It and epsilon follow from the PSR
     unless given.
     steps: the most for a window. early_stop: leave a window alone once it is won.
-    over_air: take each row as a burst that must survive a channel.
+    over_air: survive a channel, within the signal's band. For a model of a hop plan each row is a burst; for any other
+    it is a window, which must survive `channel`. Success is judged without a channel.
     """
 
     step: float | None = None
     steps: int | None = None
     early_stop: bool = True
     over_air: bool = False
+    channel: WindowChannel | None = None
 
     default_steps: ClassVar[int] = 20
     air: ClassVar[AirSizes | None] = None
@@ -40,6 +45,7 @@ class IterativeAttack(Attack):
     def __post_init__(self) -> None:
         for name, size in (("step", self.step), ("steps", self.steps)):
             require(size is None or 0 < size < math.inf, f"{name} must be a positive number, not {size}")
+        require(self.over_air or not self.channel, "a channel needs over_air=True")
         if self.over_air:
             require(self.air, f"{type(self).__name__} has no over-the-air form; try bpnt-jsma or pgd")
             require(self.epsilon is None and self.step is None, "over the air, the PSR sets epsilon and step")
@@ -48,7 +54,9 @@ class IterativeAttack(Attack):
 
     @property
     def step_cap(self) -> int:
-        return self.steps or (self.air.steps if self.over_air and self.air else self.default_steps)
+        if self.steps or not (self.over_air and self.air):
+            return self.steps or self.default_steps
+        return min(self.air.steps, WINDOW_STEPS) if self.channel else self.air.steps
 
     def propose(self, step: Step) -> Tensor:
         """The next perturbation, [rows, features]."""
@@ -91,13 +99,23 @@ class IterativeAttack(Attack):
     def run(self, problem: Problem) -> Tensor:
         return iq_of(self.search(problem).delta)
 
-    def _checked_search(self, problem: Problem, checks: Checks) -> Search:
+    def _checked_search(self, problem: Problem, checks: Checks) -> Found:
         if not checks.has_gradient:
             raise NoGradient(f"model {problem.model.name}")
-        return self.search(problem)
+        if not self.over_air:
+            return self.search(problem)
+        rule = replace(self.rule, steps=self.steps or min(self.step_cap, WINDOW_STEPS))
+        return WindowSearch(problem, rule, self.channel or WindowChannel()).run()
 
     def solve(self, problem: Problem) -> AttackResult:
         # The engines keep to their budgets and know the last logits, which saves a pass of the model.
-        if self.over_air:
+        if self.over_air and not self.channel and _hops(problem):
             return attack_rows(self.shaper, problem, self.step_cap)
         return solve_checked(problem, self._checked_search)
+
+
+def _hops(problem: Problem) -> bool:
+    """Whether the rows are bursts of the model's hop plan or, if it has none, could be bursts of the paper's."""
+    model, plan = problem.model, plan_for(problem.model)
+    fits = model.sample_rate in (None, plan.sample_rate) and problem.iq.shape[1] >= plan.window
+    return model.plan is not None or (fits and shares_classes(model, plan))

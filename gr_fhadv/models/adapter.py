@@ -10,11 +10,9 @@ from torch import Tensor, nn
 
 from gr_fhadv.errors import FhadvError, describe, require
 from gr_fhadv.models.base import Model
-from gr_fhadv.models.presence import signal_present
 from gr_fhadv.user_code import load_reference, source_file
 from gr_fhadv.waveform.layouts import COMPLEX, LAYOUTS, in_layout
 
-_PRESENCE_SAMPLES = 65536
 _LEAST_PROBABILITY = 1e-37  # about the least that single precision holds in full
 one_at_a_time = threading.RLock()  # a user's forward may keep state on its module
 
@@ -78,16 +76,6 @@ class UserModel(Model):
             return scores.clamp_min(_LEAST_PROBABILITY).log()
         return scores.masked_fill(scores.isneginf(), math.log(_LEAST_PROBABILITY))  # as log(softmax(x)) can give
 
-    @property
-    def presence_span(self) -> int:
-        # Within a short window a hop is just a tone, so the detector needs a longer look than the model.
-        return self.window * math.ceil(_PRESENCE_SAMPLES / self.window)
-
-    def observe(self, spans: Tensor) -> tuple[Tensor, Tensor]:
-        present = signal_present(spans).repeat_interleave(spans.shape[1] // self.window)
-        windows = spans.reshape(-1, self.window)
-        return self(windows), present & (windows != 0).any(1)
-
     def probe(self, layouts: Sequence[str]) -> int:
         """Settle on the first of `layouts` that the module takes, and return its number of classes."""
         noise = torch.randn(3, self.window, dtype=torch.complex64, generator=torch.Generator().manual_seed(0))
@@ -107,21 +95,6 @@ class UserModel(Model):
             f"model {self.name} gives no logits [batch, classes] for a window of {self.window} from a batch of "
             + ", nor ".join(complaints)
         )
-
-
-class DefendedModel(UserModel):
-    """A user's module around one of our models, whose detector it keeps."""
-
-    @property
-    def inner(self) -> Model:
-        return _models_in(self.module)[0]
-
-    @property
-    def presence_span(self) -> int:
-        return self.inner.presence_span
-
-    def observe(self, spans: Tensor) -> tuple[Tensor, Tensor]:
-        return self(spans.reshape(-1, self.window)), self.inner.observe(spans)[1]
 
 
 def _models_in(module: nn.Module) -> list[Model]:
@@ -162,7 +135,7 @@ def as_model(
     require(layout in (None, *LAYOUTS), f"the layout of {name} is one of {', '.join(LAYOUTS)}, not {layout}")
     names = tuple(map(str, getattr(module, "labels", ()) if labels is None else labels))
     inner = next((each for each in _models_in(module) if each.window == window), None)
-    model = (DefendedModel if inner else UserModel)(module, window, names)
+    model = UserModel(module, window, names)
     classes = model.probe([layout] if layout else LAYOUTS)
     model.sample_rate = sample_rate or getattr(module, "sample_rate", inner.sample_rate if inner else None)
     if inner and len(inner.labels) == classes and model.sample_rate == inner.sample_rate:

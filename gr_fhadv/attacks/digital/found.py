@@ -19,10 +19,10 @@ class Found:
     it and the `steps` taken. `capped` and `stuck` are `timed_out` and `stuck` of `AttackResult`, wins included.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, several_windows: bool = False) -> None:
         model, (count, samples) = problem.model, problem.iq.shape
         require(
-            samples == model.window,
+            samples == model.window or several_windows,
             f"model {model.name} takes windows of {model.window} samples, but these have {samples}",
         )
         self.problem, self.clean = problem, features_of(problem.iq)
