@@ -1,5 +1,6 @@
 """The paper's Tables 3 to 5 (Zhu, Li and Wei, Sensors 24(21):7070, 2024, CC BY 4.0), and our rerun of them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gr_fhadv.attacks.base import Attack
@@ -7,9 +8,10 @@ from gr_fhadv.attacks.methods.bpnt_jsma import BPNTJSMA
 from gr_fhadv.attacks.methods.nt_jsma import NTJSMA
 from gr_fhadv.attacks.settings import make_attack
 from gr_fhadv.datasets.generated import PAPER_SNRS, WindowSet
-from gr_fhadv.evaluation.digital import ALL, NO_ATTACK, DigitalSweep, Sample, generated_samples
-from gr_fhadv.evaluation.rows import Row
+from gr_fhadv.evaluation.digital import DigitalSweep
+from gr_fhadv.evaluation.rows import ALL, NO_ATTACK, Row
 from gr_fhadv.evaluation.runner import Runner
+from gr_fhadv.evaluation.samples import generated_samples
 from gr_fhadv.models.store import load_model
 
 COLUMNS = ("paper_asr", "paper_actc", "paper_acac", "paper_atc_seconds", "paper_ssim")
@@ -41,31 +43,37 @@ TABLES = {
     },
 }
 AS_PRINTED = "bpnt-jsma (paper preset)"
+# The paper's baselines take 20 steps without dither. This one has BPNT-JSMA's own steps, rounds and dither.
+FAIR_BASELINE = "l2-pgd"
 FRACTIONS = (0.005, 0.02, 0.08, 0.25, 1.0)
 SWEEP_SNR_DB = 10.0
 
 
-def _test_windows(snrs: tuple[float, ...], per_class: int) -> list[Sample]:
-    test = WindowSet.paper("test")
-    return generated_samples([replace(test, snrs=(snr,), per_cell=per_class) for snr in snrs])
+def on_test_windows(
+    runner: Runner,
+    attacks: Sequence[tuple[str, Attack | None]],
+    per_class: int,
+    snrs: Sequence[float] = PAPER_SNRS,
+    networks: Sequence[str] = tuple(TABLES),
+) -> list[Row]:
+    """Rows for (name, attack) pairs, on the paper's first `per_class` test windows of each class and SNR."""
+    sets = [replace(WindowSet.paper("test"), snrs=(snr,), per_cell=per_class) for snr in snrs]
+    models = [load_model(name, runner.team.device) for name in networks]
+    return DigitalSweep(models, attacks, generated_samples(sets)).run(runner)
 
 
 def reproduce(runner: Runner, quick: bool) -> tuple[list[Row], list[Row]]:
     """Rows for the tables and figures, and rows for the sweep of BPNT-JSMA's 8%."""
-    models = [load_model(name, runner.team.device) for name in TABLES]
     snrs = PAPER_SNRS[::3] if quick else PAPER_SNRS
     attacks: list[tuple[str, Attack | None]] = [(NO_ATTACK, None)]
-    attacks += [(name, make_attack(name)) for name in TABLES["vtcnn2"] if name != "nt-jsma"]
+    attacks += [(name, make_attack(name)) for name in (*TABLES["vtcnn2"], FAIR_BASELINE) if name != "nt-jsma"]
     attacks.append((AS_PRINTED, BPNTJSMA(preset="paper")))
-    rows = DigitalSweep(models, attacks, _test_windows(snrs, 2 if quick else WindowSet.paper("test").per_cell)).run(
-        runner
-    )
-    subsample = _test_windows(snrs[::2] if quick else snrs, 1)
-    rows += DigitalSweep(models, [("nt-jsma", NTJSMA())], subsample).run(runner)
+    rows = on_test_windows(runner, attacks, 2 if quick else WindowSet.paper("test").per_cell, snrs)
+    rows += on_test_windows(runner, [("nt-jsma", NTJSMA())], 1, snrs[::2] if quick else snrs)
     for row in rows:
         printed = TABLES[row["model"]].get(row["attack"].removesuffix(" (paper preset)"))
         if printed and row["snr_db"] == ALL:
             row |= {name: value / unit for name, value, unit in zip(COLUMNS, printed, _PERCENT, strict=True)}
     shares = [(f"{fraction:.1%}", BPNTJSMA(fraction=fraction)) for fraction in FRACTIONS]
-    sweep = DigitalSweep(models[:1], shares, _test_windows((SWEEP_SNR_DB,), 2 if quick else 20)).run(runner)
+    sweep = on_test_windows(runner, shares, 2 if quick else 20, [SWEEP_SNR_DB], ["vtcnn2"])
     return rows, [row for row in sweep if row["snr_db"] == ALL]

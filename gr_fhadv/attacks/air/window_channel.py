@@ -37,7 +37,7 @@ def occupied_band(iq: Tensor) -> Tensor:
 
 def out_of_band_share(clean: Tensor, attacked: Tensor) -> Tensor:
     """[rows]: the share of each perturbation's power outside its window's `occupied_band`."""
-    power = torch.fft.fft(attacked - clean).abs().square()
+    power: Tensor = torch.fft.fft(attacked - clean).abs().square()
     return ((power * ~occupied_band(clean)).sum(1) / power.sum(1)).nan_to_num(0)
 
 
