@@ -1,11 +1,14 @@
 """Checks of the install, each with its fix."""
 
+import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gr_fhadv.blocks.support.radio.drivers import DRIVERS
+from gr_fhadv.errors import plain
 from gr_fhadv.runtime.companion import blocks_registered, find_companion, user_block_folder
 from gr_fhadv.runtime.flowgraphs import BLOCK_FILES, shipped_names
 
@@ -39,15 +42,26 @@ def _gnuradio() -> Finding:
     return Finding("GNU Radio", "fault", f"{answer}; {fix}")
 
 
-def _radios() -> Finding:
+def examine_radios() -> Iterator[Finding]:
     if not _ask("from gnuradio import soapy")[0]:
-        return Finding("Radios", "note", "gr-soapy is missing; conda-forge has it as gnuradio-soapy")
-    if not (tool := shutil.which("SoapySDRUtil")):
-        return Finding("Radios", "note", "to list them: `sudo apt-get install soapysdr-tools soapysdr-module-all`")
-    listing = subprocess.run([tool, "--find", "--sparse"], capture_output=True, text=True).stdout
-    found = [line.partition(":")[2].strip() for line in listing.splitlines() if line.partition(":")[0].isdigit()]
-    missing = "none found; plug one in and install its driver (`sudo apt-get install soapysdr-module-all`)"
-    return Finding("Radios", "ok" if found else "note", "; ".join(found) or missing)
+        yield Finding("Radios", "note", "gr-soapy is missing; conda-forge has it as gnuradio-soapy")
+        return
+    # A conda environment's own tool comes first: another would list another SoapySDR's drivers.
+    if not (tool := shutil.which("SoapySDRUtil", path=f"{sys.base_prefix}/bin") or shutil.which("SoapySDRUtil")):
+        yield Finding("Radios", "note", "to list them and their drivers: `sudo apt-get install soapysdr-tools`")
+        return
+    information = subprocess.run([tool, "--info"], capture_output=True, text=True).stdout
+    installed = re.findall(r"\w+", information.partition("Available factories...")[2].partition("\n")[0])
+    for name, driver in DRIVERS.items():
+        state, text = ("ok", "is installed") if name in installed else ("note", f"is missing: {driver.source}")
+        yield Finding(driver.radio, state, f"driver={name} {text}")
+    listing = subprocess.run([tool, "--find"], capture_output=True, text=True).stdout
+    devices = [dict(re.findall(r"^  (\w+) = (.*)$", part, re.MULTILINE)) for part in listing.split("Found device")[1:]]
+    for device in devices:
+        address = ",".join(f"{key}={device[key]}" for key in ("driver", "serial") if device.get(key))
+        yield Finding("Radios", "ok", plain(f"--device {address}  {device.get('label', '')}").strip())
+    if not devices:
+        yield Finding("Radios", "note", "none found; plug one in, and check that its driver is installed")
 
 
 def examine() -> Iterator[Finding]:
@@ -73,4 +87,4 @@ def examine() -> Iterator[Finding]:
                 "Block path", "note", "`fhadv grc` finds the blocks; `fhadv grc --install` registers them for good"
             )
     if gnuradio.state == "ok":
-        yield _radios()
+        yield from examine_radios()
