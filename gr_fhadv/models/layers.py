@@ -37,6 +37,10 @@ class Convolution(nn.Module):
     def _convolve(self, picture: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         if not self._grouped:
             return functional.conv2d(picture, weight, bias, self.conv.stride, self.padding)
+        if not torch.is_grad_enabled():  # without a backward pass, one channel laid out as the last is fastest
+            frames, bins = picture.shape[2:]
+            last = picture.contiguous().as_strided(picture.shape, (frames * bins, 1, bins, 1))
+            return functional.conv2d(last, weight, bias, self.conv.stride, self.padding)
         # CPU kernels are slow on one input channel. Four bins as channels give the same numbers sooner.
         groups = picture[:, 0].unflatten(2, (-1, _GROUP)).contiguous().permute(0, 3, 1, 2)
         weight = torch.einsum("jigk,otk->joitg", self.spread, weight[:, 0]).flatten(0, 1)
