@@ -5,6 +5,7 @@ from helpers import PLAN, WINDOW, decibels, in_chunks, signal
 
 import gr_fhadv
 from gr_fhadv.attacks import BPNTJSMA, StreamSettings, stream_attack
+from gr_fhadv.attacks.air.cells import CellGrid
 from gr_fhadv.attacks.air.listener import Heard, Listeners
 from gr_fhadv.attacks.problem import Goal
 from gr_fhadv.attacks.registry import OVER_AIR_PEAK
@@ -24,6 +25,7 @@ KINDS = [
     {"method": "pgd", "steps": 2, "over_air": True},
     {"method": "mi-fgsm", "steps": 2, "over_air": True},
     {"method": "generator"},
+    {"method": "prepared"},
     {"method": "noise"},
     {"method": "decoy"},
 ]
@@ -109,7 +111,7 @@ def test_evasion_survives_gnu_radios_channel_and_spares_the_link(compact):
 def test_only_an_ensemble_keeps_pushing_a_window_that_is_won(compact):
     def push(model, lead):
         logits = torch.tensor([[0.0, -50, lead, -50]], requires_grad=True)
-        Listeners(model, PLAN, None, 0).evasion(Heard(logits, Goal(torch.tensor([0])))).sum().backward()
+        Listeners(model, CellGrid(PLAN, model.device)).evasion(Heard(logits, Goal(torch.tensor([0])))).sum().backward()
         return logits.grad[0, 2]
 
     ensemble = Ensemble([compact, compact])

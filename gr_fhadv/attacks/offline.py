@@ -25,6 +25,7 @@ _NOT_INHERITED = {
     f"core:{name}"
     for name in ("sha512", "dataset", "trailing_bytes", "header_bytes", "metadata_only", "collection", "data_doi")
 } | {"fhadv:clipped_values", "fhadv:shard"}
+_METHOD = "fhadv:method"
 
 
 def _inherited(fields: Fields) -> Fields:
@@ -49,6 +50,7 @@ def attack_recording(
     settings, plan = settings or StreamSettings(), plan_for(model, None, (recording.name, recording.plan))
     if Datatype.parse(datatype).is_integer:
         settings = settings.for_conversion()
+    inputs, settings = [recording, *settings.files], settings.preloaded(model, plan)
     stretches = tuned_for(recording, model, origin)
     require(
         recording.bursts or not settings.interleave,
@@ -62,7 +64,7 @@ def attack_recording(
     fields = _inherited(recording.fields) | {"fhadv:attack": settings.describe(model)}
     if recording.channels > 1:
         fields["core:num_channels"] = 1
-    total, inputs = Tally(), recording.stored.files
+    total, methods = Tally(), dict[int, str]()
 
     def attacked() -> Iterator[Samples]:
         done = 0
@@ -74,6 +76,7 @@ def attack_recording(
                 progress(done, recording.count, "attacking")
             yield attack.flush()
             total.add(attack.stream.tally)
+            methods.update((stretch.stretch.start + start, method) for start, method in attack.take_methods())
 
     with (
         RecordingWriter(path, rate, datatype, fields=fields, force=force, inputs=inputs) as writer,
@@ -81,13 +84,20 @@ def attack_recording(
     ):
         for capture in recording.captures:
             writer.capture(_inherited(capture))
+        written = []
         for entry in recording.annotations:
             if PREDICTED_CLASS not in entry:
                 condition = conditions.get(entry[START]) if TRUE_CLASS in entry else None
                 power = {SIGNAL_POWER: entry[SIGNAL_POWER] * gain**2} if entry.get(SIGNAL_POWER) else {}
-                writer.annotate(entry | power | ({"fhadv:condition": condition} if condition else {}))
+                written.append(writer.annotate(entry | power | ({"fhadv:condition": condition} if condition else {})))
         for chunk in chunks:
             writer.write(chunk)
+        for entry in written:
+            entry.pop(_METHOD, None)  # that of an earlier attack
+            if TRUE_CLASS in entry and entry[START] in methods:
+                entry[_METHOD] = methods[entry[START]]
+        if total.methods:
+            writer.fields["fhadv:attack"]["bursts_by_method"] = dict(total.methods)
         reference = "signal" if total.power_known else "input"
         writer.fields["fhadv:attack"] |= {"psr_db": total.psr_db, "psr_reference": reference, "gain": gain}
     return total

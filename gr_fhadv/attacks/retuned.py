@@ -1,5 +1,6 @@
 """Attacking a stream at another rate or tuning than the model's."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,7 +10,7 @@ from gr_fhadv.models.base import Model
 from gr_fhadv.waveform.convert import Converter, check_bands_fit
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
-from gr_fhadv.waveform.stream import Burst, SampleBuffer, join
+from gr_fhadv.waveform.stream import Burst, BurstIndex, SampleBuffer, join
 
 
 class RetunedAttack:
@@ -21,7 +22,7 @@ class RetunedAttack:
         in_the_air = settings.over_air
         own_rate = plan.sample_rate if in_the_air else model.sample_rate or rate
         self._there, self._back = Converter(rate, own_rate, -origin), Converter(own_rate, rate, origin)
-        self._direct = self._there.ratio == 1 and not origin
+        self.direct = self._there.ratio == 1 and not origin
         if self._there.ratio != 1:
             settings = settings.for_conversion()
         self.stream = settings.open(model, plan)
@@ -29,16 +30,31 @@ class RetunedAttack:
         self.latency = self.stream.latency_samples / own_rate
         self._original, self._converted = SampleBuffer(), SampleBuffer()
         self._attacked = self._sent = 0
+        self._given = BurstIndex()  # until their samples have been sent
+
+    def take_methods(self) -> list[tuple[int, str]]:
+        """`StreamAttack.take_methods`, at the positions of the stream as it was given."""
+        if self.direct:
+            return self.stream.take_methods()
+        taken, ratio = [], self._there.ratio
+        for moved, method in self.stream.take_methods():
+            near = self._given.overlapping(math.floor((moved - 1) / ratio), math.ceil((moved + 1) / ratio))
+            starts = (burst.start for burst in near if burst.resampled(ratio).start == moved)
+            taken.append((next(starts, round(moved / ratio)), method))
+        self._given.drop_before(self._sent)
+        return taken
 
     def process(self, samples: Samples, bursts: Iterable[Burst] = ()) -> Samples:
-        if self._direct:
+        if self.direct:
             return self.stream.process(samples, bursts)
         self._original.append(samples)
+        bursts = list(bursts)
+        self._given.extend(bursts)
         moved = [burst.resampled(self._there.ratio) for burst in bursts]
         return self._added(self._back.process(self._perturbation(self._there.process(samples), moved)))
 
     def flush(self) -> Samples:
-        if self._direct:
+        if self.direct:
             return self.stream.flush()
         rest = join([self._perturbation(self._there.flush(), []), self._less_clean(self.stream.flush())])
         return self._added(join([self._back.process(rest), self._back.flush()]))

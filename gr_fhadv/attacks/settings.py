@@ -7,10 +7,12 @@ from typing import Any
 
 from gr_fhadv.attacks import registry
 from gr_fhadv.attacks.air.interleave import Interleaver
+from gr_fhadv.attacks.air.lookup import LookupStream
 from gr_fhadv.attacks.air.stream import OverAirStream, Shaper
 from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.digital.stream import DigitalStream
 from gr_fhadv.attacks.iterative import IterativeAttack
+from gr_fhadv.attacks.methods.prepared import Prepared, load_prepared
 from gr_fhadv.attacks.registry import AIR, DEFAULT_PSR_DB, DIGITAL, OVER_AIR_PEAK, MethodName
 from gr_fhadv.attacks.stream import StreamAttack
 from gr_fhadv.errors import require
@@ -84,7 +86,11 @@ class StreamSettings:
     @property
     def files(self) -> list[Path]:
         """What the attack reads: a user's code, and any file among the options."""
-        named = [Path(value) for name, value in self.options if registry.OPTIONS[name].kind is Path]
+        named = [
+            Path(value)
+            for name, value in self.options
+            if registry.OPTIONS[name].kind is Path and isinstance(value, str | Path)
+        ]
         return [*filter(None, [source_file(self.method)]), *named]
 
     def for_conversion(self) -> "StreamSettings":
@@ -95,6 +101,14 @@ class StreamSettings:
         options["margin"] = max(options.get("margin", 0), _CONVERSION_MARGIN)
         return replace(self, options=tuple(options.items()))
 
+    def preloaded(self, model: Model, plan: HopPlan) -> "StreamSettings":
+        """The same, with any prepared set read once for all the streams that will be opened."""
+        if self.method != "prepared":
+            return self
+        options = dict(self.options)
+        options["prepared"] = load_prepared(model, plan, options.get("prepared"))
+        return replace(self, options=tuple(options.items()))
+
     def open(self, model: Model, plan: HopPlan | None = None) -> StreamAttack:
         """A fresh attack on a stream at the model's rate (over the air: the plan's)."""
         plan, entry, options = plan_for(model, plan), registry.find_method(self.method), dict(self.options)
@@ -102,7 +116,7 @@ class StreamSettings:
             self.target is None or self.target in range(len(model.labels)),
             f"the target must be a class of the model, 0 to {len(model.labels) - 1}",
         )
-        shaper: Shaper
+        shaper: Shaper | Prepared
         if DIGITAL in entry.threats:
             attack = make_attack(self.method, self.psr_db, self.over_air, self.seed, **options)
             if not self.over_air:
@@ -111,8 +125,10 @@ class StreamSettings:
             shaper = attack.shaper(model, plan, self.target)
         else:
             shaper = entry.load()(model, plan, self.seed, **options)
+        controls = {name: registry.METHODS[name].load()(model, plan, self.seed) for name in registry.CONTROLS}
+        if isinstance(shaper, Prepared):
+            return LookupStream(*shaper, controls if self.interleave else None, model, plan, self.psr_db, self.peak)
         if self.interleave:
-            controls = {name: registry.METHODS[name].load()(model, plan, self.seed) for name in registry.CONTROLS}
             shaper = Interleaver(controls | {"attacked": shaper})
         return OverAirStream(shaper, model, plan, self.psr_db, self.peak)
 

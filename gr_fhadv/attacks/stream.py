@@ -1,29 +1,38 @@
 """The stateful interface through which blocks and commands attack a stream."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import torch
 
 from gr_fhadv.models.adapter import evaluating
 from gr_fhadv.models.base import Model
 from gr_fhadv.waveform.modulation import Samples
+from gr_fhadv.waveform.power import FEWEST_SAMPLES, POWER_SPAN, checked_power
 from gr_fhadv.waveform.stream import Burst, BurstIndex, SampleBuffer, join
 
 
 @dataclass
 class Tally:
-    """Energy added so far, and the signal energy that it is measured against."""
+    """Energy added so far, and the signal energy that it is measured against.
+
+    methods: with `prepared`, how many bursts each method served. uncovered: why the first went to `generator`.
+    """
 
     energy: float = 0.0
     reference: float = 0.0
     power_known: bool = False  # else the reference is the input's own power, noise included
+    methods: Counter[str] = field(default_factory=Counter)
+    uncovered: str = ""
 
     def add(self, other: "Tally") -> None:
         self.energy += other.energy
         self.reference += other.reference
         self.power_known |= other.power_known
+        self.methods += other.methods
+        self.uncovered = self.uncovered or other.uncovered
 
     @property
     def psr_db(self) -> float | None:
@@ -47,6 +56,31 @@ class StreamAttack:
         self.tally = Tally()
         self.input, self.bursts = SampleBuffer(), BurstIndex()
         self._position = 0
+        self._checked: dict[Burst, Burst] = {}
+        self._methods: list[tuple[int, str]] = []
+
+    def note_method(self, position: int, method: str) -> None:
+        self._methods.append((position, method))
+        self.tally.methods[method] += 1
+
+    def take_methods(self) -> list[tuple[int, str]]:
+        """With `prepared`: the start of each burst begun since the last call, and the method that serves it."""
+        taken, self._methods = self._methods, []
+        return taken
+
+    def bursts_between(self, start: int, stop: int) -> list[Burst]:
+        """The bursts there, with any stated power that their samples contradict put right."""
+        stop, earlier, found = min(stop, self.input.stop), self._checked, []
+        self._checked = {}
+        for burst in self.bursts.overlapping(start, stop):
+            first = max(burst.start, start)
+            last = min(burst.stop, stop, first + POWER_SPAN)
+            if burst in earlier:
+                self._checked[burst] = earlier[burst]
+            elif burst.power and last - first >= FEWEST_SAMPLES:
+                self._checked[burst] = replace(burst, power=checked_power(burst.power, self.input.read(first, last)))
+            found.append(self._checked.get(burst, burst))
+        return found
 
     def perturbed(self, start: int) -> Samples:
         """The output for the chunk at `start`."""

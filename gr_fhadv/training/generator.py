@@ -1,8 +1,9 @@
 """Training a perturbation generator against one classifier, through imagined listeners."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +21,8 @@ from gr_fhadv.datasets.generated import hopping_signal
 from gr_fhadv.distributed import Team
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
+from gr_fhadv.models.behaviour import behaviour
+from gr_fhadv.models.plans import plan_for
 from gr_fhadv.progress import Progress, no_progress
 from gr_fhadv.training.loop import Recipe, Trainer
 from gr_fhadv.waveform.plan import HopPlan
@@ -37,18 +40,19 @@ def train_generator(
     *,
     psr_db: float = DEFAULT_PSR_DB,
     checkpoint: Path | None = None,
+    identity: Mapping[str, Any] | None = None,
     device: str = "cpu",
     progress: Progress = no_progress,
 ) -> Generator:
     """The recipe's "windows" are stretches of four windows here. Its accuracy is the share evaded."""
     keep_freed_memory()
-    plan, team = plan or model.plan or HopPlan(), Team(device)
+    plan, team = plan_for(model, plan), Team(device)
     require(model.sample_rate in (None, plan.sample_rate), f"give a hop plan at the rate of model {model.name}")
     model.to(team.device).eval()
     torch.manual_seed(recipe.seed)
     generator = Generator(plan, model.fingerprint()).to(team.device)
     grid = CellGrid(plan, team.device)
-    limits, listeners = Limits(grid, psr_db, OVER_AIR_PEAK), Listeners(model, plan, None, recipe.seed)
+    limits, listeners = Limits(grid, psr_db, OVER_AIR_PEAK), Listeners(model, grid)
     count = _STRETCH_WINDOWS * grid.window_frames * grid.step
 
     def play(indices: Sequence[int], purpose: int) -> tuple[Tensor, Tensor]:
@@ -58,9 +62,9 @@ def train_generator(
             rng, label = np.random.default_rng((recipe.seed, purpose, index)), index % len(plan.classes)
             blocks = torch.from_numpy(hopping_signal(plan, label, count, rng, varied=False)).view(-1, grid.step)
             scene = describe_scene(model, grid, blocks.to(team.device), 0, [Burst(0, count, label, 1.0)])
-            delta = grid.synthesise(generator.shape(scene, scene.picture[:0], limits), scene.classes, 0)
+            delta = listeners.view.synthesise(generator.shape(scene, scene.picture[:0], limits), scene)
             gains = limits.gains(delta, scene.signal)[:-1, None]
-            if heard := listeners.hear(scene, delta * gains, rng):
+            if heard := listeners.hear(scene, listeners.view.signal(scene) + delta * gains, rng):
                 losses.append(-listeners.evasion(heard))
                 wins.append(heard.goal.margin(heard.logits) > 0)
         require(losses, f"model {model.name} finds no signal of this hop plan to classify")
@@ -71,7 +75,7 @@ def train_generator(
             loss, evaded = play(indices, 1)
         return float(loss), float(evaded)
 
-    identity = {"model": generator.model_hash, "plan": plan, "psr_db": psr_db}
+    identity = {"model": behaviour(model), "plan": plan, "psr": psr_db, **(identity or {})}
     trainer = Trainer(generator, recipe, team, checkpoint, identity)
     best = trainer.run(lambda indices: play(indices, 0)[0], validate, _VALIDATION_STRETCHES, progress)
     generator.info = {

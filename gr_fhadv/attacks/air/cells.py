@@ -1,6 +1,7 @@
 """Time-frequency cells, one a channel: a perturbation made from them cannot leave its band."""
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -14,6 +15,33 @@ _EDGE = 1.4  # cells nearer than this many spacings to a band's edge would spill
 
 def power_of(values: Tensor) -> Tensor:
     return torch.addcmul(values.real * values.real, values.imag, values.imag)
+
+
+@cache
+def _rise(step: int, device: torch.device) -> Tensor:
+    """[2 * step]: half a Hann window, with each value twice, for interleaved I and Q."""
+    with torch.inference_mode(False):
+        return torch.hann_window(2 * step, device=device)[:step].repeat_interleave(2)
+
+
+def cross_fade(frames: Tensor, step: int) -> Tensor:
+    """Real [frames, 2 * step] (or [frames, 1]) to [frames - 1, 2 * step]: each frame fades into the next."""
+    return torch.lerp(frames[:-1], frames[1:], _rise(step, frames.device))
+
+
+def interleaved(blocks: Tensor) -> Tensor:
+    """complex [n, step] as real [n, 2 * step]. Real factors are several times faster on these."""
+    return torch.view_as_real(blocks).flatten(1)
+
+
+def paired(values: Tensor) -> Tensor:
+    """The inverse of `interleaved`."""
+    return torch.view_as_complex(values.unflatten(1, (-1, 2)))
+
+
+def tones_of(spectra: Tensor) -> Tensor:
+    """complex [frames, step] amplitudes of FFT bins to [frames - 1, step] samples."""
+    return paired(cross_fade(interleaved(torch.fft.ifft(spectra, norm="forward")), spectra.shape[1]))
 
 
 class CellGrid:
@@ -37,7 +65,7 @@ class CellGrid:
         self.in_band = ((centres >= edges[:, :1] + _EDGE) & (centres <= edges[:, 1:] - _EDGE)).to(device)
         self.columns = (columns % self.step).to(device)  # [classes, width]
         self._span = min(int(columns.max()) + 1, self.step)
-        self._rise = torch.hann_window(2 * self.step, device=device)[: self.step].repeat_interleave(2)
+        self.first_hz = (plan.span[0] + (first.double() + 0.5) * spacing).tolist()  # of each class's first cell
         self._carrier = torch.from_numpy(tone(self._lowest, 0, self.step)).to(device)
         self.window_frames = math.ceil(plan.window / self.step)
 
@@ -46,16 +74,13 @@ class CellGrid:
 
     def synthesise(self, cells: Tensor, classes: Tensor, first_frame: int) -> Tensor:
         """complex [frames, width], in the bands of `classes` [frames], to [frames - 1, step] samples."""
-        spectrum = cells.new_zeros(len(cells), self.step).scatter(1, self.columns[classes], cells)
-        periodic = torch.view_as_real(torch.fft.ifft(spectrum, norm="forward")).flatten(1)
-        blended = torch.lerp(periodic[:-1], periodic[1:], self._rise)
-        carrier = self._frame_turns(first_frame, len(blended), cells.device) * self._carrier
-        return torch.view_as_complex(blended.unflatten(1, (-1, 2))) * carrier
+        spectra = cells.new_zeros(len(cells), self.step).scatter(1, self.columns[classes], cells)
+        return tones_of(spectra) * (self._frame_turns(first_frame, len(cells) - 1, cells.device) * self._carrier)
 
     def analyse(self, blocks: Tensor, first_frame: int) -> Tensor:
         """[frames - 1, step] samples to each frame's complex cells in all bands, [frames, cells]."""
         lowered = blocks * self._carrier.conj()
-        rising = torch.view_as_complex((torch.view_as_real(lowered).flatten(1) * self._rise).unflatten(1, (-1, 2)))
+        rising = paired(interleaved(lowered) * _rise(self.step, blocks.device))
         frames = functional.pad(lowered.sub_(rising), (0, 0, 0, 1))
         frames[1:].add_(rising, alpha=complex(self._frame_turns(1, 1, blocks.device)))
         spectrum: Tensor = torch.fft.fft(frames)[:, : self._span]

@@ -20,14 +20,17 @@ def condition_of(burst: Burst, plan: HopPlan) -> str:
     """Conditions take turns, and slip after each round of classes so that every class meets them all."""
     if burst.sequence is None:
         raise FhadvError("interleaving needs numbered bursts, as `fhadv generate` and fh_source make them")
-    return CONDITIONS[sum(divmod(burst.sequence, len(plan.classes))) % len(CONDITIONS)]
+    turn, place = divmod(burst.sequence, len(plan.classes))
+    if burst.pattern is not None:  # patterns take turns too, so slip again, or each would meet one condition only
+        turn += turn // len(CONDITIONS)
+    return CONDITIONS[(turn + place) % len(CONDITIONS)]
 
 
 class Interleaver:
-    """`shapers`: one for each condition but "clean"."""
+    """`shapers`: one for each condition that is to be shaped here."""
 
     def __init__(self, shapers: dict[str, Shaper]) -> None:
-        self._shapers, self.context = shapers, shapers["attacked"].context
+        self._shapers, self.context = shapers, max(shaper.context for shaper in shapers.values())
 
     def shape(self, scene: Scene, settled: Tensor, limits: Limits) -> Tensor:
         cells, step = torch.zeros_like(scene.cells), limits.grid.step

@@ -1,23 +1,33 @@
-"""Listeners as an attacker imagines them: each with its own timing, carrier error and noise."""
+"""Expectation over transformation: listeners as an attacker imagines them, each with its own channel and timing."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from gr_fhadv.attacks.air.cells import CellGrid
 from gr_fhadv.attacks.air.scene import Scene
-from gr_fhadv.attacks.dither import dithered_logits
+from gr_fhadv.attacks.air.views import Cut, view_for
 from gr_fhadv.attacks.problem import Goal
-from gr_fhadv.models.base import Model, SpectrogramModel
+from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import NO_SIGNAL
-from gr_fhadv.waveform.channel import Channel, unit_noise
-from gr_fhadv.waveform.plan import HopPlan
+from gr_fhadv.waveform.channel import Channel
+from gr_fhadv.waveform.room import draw_room
 
-LISTENER_SNR_DB = (3.0, 20.0)
+# These four won most often on validation bursts, over the cable and the room together.
+_ROOM_SHARE = 0.5  # of the listeners; the others are on a cable
 _CLEAR_MARGIN = 2.0  # logits; effort moves on from windows that are won by more
 _ENSEMBLE_MARGIN = 10.0  # only a wide win carries over to a model left out
+_FAR_BEHIND = 8.0  # logits; a window that is lost by this much gets half the effort
+
+_CABLE_SNR_DB = (3.0, 20.0)
+_CABLE_OFFSET = 0.25  # of the channel spacing, either way
+_NOTCHED = 0.5  # a classifier removes steady tones above this amplitude, such as the room's DC spike
+_CUTS = 8  # tries to find timing at which a burst fills a window
 
 
 class Heard(NamedTuple):
@@ -26,43 +36,51 @@ class Heard(NamedTuple):
 
 
 class Listeners:
-    def __init__(self, model: Model, plan: HopPlan, target: int | None, seed: int) -> None:
-        self._model, self._plan, self._target, self._seed = model, plan, target, seed
-        self._noise = torch.zeros(0, dtype=torch.complex64)
+    """`view` says at which rate they want their samples."""
+
+    def __init__(self, model: Model, grid: CellGrid, target: int | None = None) -> None:
+        self._model, self._plan, self._target = model, grid.plan, target
+        self.view = view_for(model, grid)
         self.clear_margin = _ENSEMBLE_MARGIN if len(model.members) > 1 else _CLEAR_MARGIN
 
-    def hear(self, scene: Scene, delta: Tensor, rng: np.random.Generator, dither: float = 0.0) -> Heard | None:
-        """One listener's logits on the windows that it finds filled, or None if there are none."""
-        window, step = self._model.window, scene.blocks.shape[1]
-        for _ in range(8):
+    def _channel(self, power: float, rng: np.random.Generator) -> Channel:
+        if rng.random() < _ROOM_SHARE:
+            room = draw_room(int(rng.integers(1 << 32)), self._plan, signal_power=power)
+            return replace(room, tones=tuple(tone for tone in room.tones if abs(tone[1]) < _NOTCHED))
+        return Channel(
+            offset_hz=rng.uniform(-1, 1) * _CABLE_OFFSET * self._plan.spacing(0),
+            phase=rng.uniform(0, 2 * math.pi),
+            snr_db=rng.uniform(*_CABLE_SNR_DB),
+            signal_power=power,
+            sample_rate=self._plan.sample_rate,
+        )
+
+    def hear(self, scene: Scene, sent: Tensor, rng: np.random.Generator, dither: float = 0.0) -> Heard | None:
+        """A new listener's logits on the windows that it finds filled, or None if there are none.
+
+        sent: the scene's signal and perturbation together, as blocks of `view`.
+        """
+        window, step = self.view.window, self.view.step
+        eighths = torch.tensor([[1], [4], [7]], device=sent.device) * window // 8
+        for _ in range(_CUTS):
             shift = int(rng.integers(window))
-            starts = torch.arange(shift, scene.blocks.numel() - window + 1, window, device=delta.device)
-            inner = [scene.labels[(starts + window * eighth // 8) // step] for eighth in (1, 4, 7)]
-            filled = (inner[0] == inner[1]) & (inner[1] == inner[2]) & (inner[1] != NO_SIGNAL)
+            starts = shift + window * torch.arange((sent.numel() - shift) // window, device=sent.device)
+            blocks = (starts + eighths) // step
+            early, labels, late = scene.labels[blocks]
+            filled = (early == labels) & (labels == late) & (labels != NO_SIGNAL)
             if filled.any():
                 break
         else:
             return None
-        count = len(starts) * window
-        if len(self._noise) < 2 * count:  # drawing noise anew would cost as much as the model
-            self._noise = unit_noise(3 * count, self._seed, count).to(delta.device)
-        channel = Channel(
-            offset_hz=rng.uniform(-0.25, 0.25) * self._plan.spacing(0),
-            phase=rng.uniform(0, 2 * math.pi),
-            snr_db=rng.uniform(*LISTENER_SNR_DB),
-            signal_power=float(scene.signal[:, 0].max()),
-            sample_rate=self._plan.sample_rate,
-        )
-        noise = self._noise[int(rng.integers(len(self._noise) - count)) :][:count]
-        heard = channel((scene.blocks + delta).flatten(), noise, start=shift, count=count).view(-1, window)
-        labels = inner[1][filled]
-        goal = Goal(labels, None if self._target is None else torch.full_like(labels, self._target))
         model = self._model.members[int(rng.integers(len(self._model.members)))]
-        strength = dither if isinstance(model, SpectrogramModel) else 0  # the samples have their noise already
-        logits = dithered_logits(model, heard if filled.all() else heard[filled], strength, int(rng.integers(1 << 32)))
-        return Heard(logits.float(), goal)
+        channel = self._channel(float(scene.signal[:, 0].max()), rng)
+        logits = self.view.logits(model, sent, channel, Cut(shift, scene.classes[blocks[1]], filled), dither, rng)
+        labels = labels[filled]
+        return Heard(
+            logits.float(), Goal(labels, None if self._target is None else torch.full_like(labels, self._target))
+        )
 
     def evasion(self, heard: Heard) -> Tensor:
-        """Per window, to be maximised: it grows with the margin until that is clear, and then levels off."""
+        """For each window, to be maximised: it grows with the margin until that is clear, and then levels off."""
         shortfall = self.clear_margin - heard.goal.margin(heard.logits, soft=True)
-        return -torch.log1p(torch.nn.functional.softplus(shortfall) / 8)
+        return -torch.log1p(functional.softplus(shortfall) / _FAR_BEHIND)

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from gr_fhadv.attacks.air.cells import CellGrid, power_of
 from gr_fhadv.attacks.air.limits import block_power
+from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import NO_SIGNAL, judge
 from gr_fhadv.models.plans import shares_classes
@@ -17,6 +18,10 @@ from gr_fhadv.waveform.stream import Burst
 # The friendly receiver hears one channel at a time. On that one, I and Q may change by only this share
 # of the signal's RMS, which spares the link.
 OWN_CHANNEL_LIMIT = 0.13
+
+_LOOKS, _LOOK_FRAMES = 8, 8  # a look spans a few symbols, so BPSK's zero crossings do not show
+_FAINTEST = 0.01  # of the signal's power, in its strongest cell
+_MOST_ABSENT = 0.4  # of the looks; a capture's deep fades can hide a hop or two of the five in a short scene
 
 
 @dataclass
@@ -66,7 +71,8 @@ def _guess(model: Model, blocks: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
     return labels, power
 
 
-def describe_scene(model: Model, grid: CellGrid, blocks: Tensor, first: int, bursts: Sequence[Burst]) -> Scene:
+def tagged_signal(grid: CellGrid, blocks: Tensor, first: int, bursts: Sequence[Burst]) -> tuple[Tensor, Tensor, Tensor]:
+    """The blocks with those that are not finite silenced, `Scene.signal`, and each block's class or NO_SIGNAL."""
     real = block_power(blocks)
     usable = real.isfinite() & (real > 0)
     if not usable.all():
@@ -77,11 +83,27 @@ def describe_scene(model: Model, grid: CellGrid, blocks: Tensor, first: int, bur
         inside = slice(max(-(-burst.start // grid.step) - first, 0), max(burst.stop // grid.step - first, 0))
         truth[inside] = grid.plan.check_class(burst.label)
         nominal[inside] = burst.power or real[inside].mean()
-    labels = truth
+    return blocks, torch.stack([nominal * usable, real], 1), truth
+
+
+def _check_in_band(picture: Tensor) -> None:
+    """Refuse a signal that is often not in its class's band, since its perturbation would lie outside the link's."""
+    if len(picture) >= _LOOKS * _LOOK_FRAMES:
+        strongest = picture.unfold(0, _LOOK_FRAMES, _LOOK_FRAMES).mean(2).amax(1)
+        require(
+            (strongest < _FAINTEST).float().mean() < _MOST_ABSENT,
+            "the signal does not hop within the band that the hop plan gives its class; "
+            "give the plan, sample rate and origin with which it was made",
+        )
+
+
+def describe_scene(model: Model, grid: CellGrid, blocks: Tensor, first: int, bursts: Sequence[Burst]) -> Scene:
+    """`blocks`: complex [n, step], from block `first` of the stream. Without bursts, the model tells where they are."""
+    blocks, signal, truth = tagged_signal(grid, blocks, first, bursts)
+    labels, (nominal, real) = truth, signal.unbind(1)
     if not bursts or not shares_classes(model, grid.plan):
         labels, guessed_power = _guess(model, blocks, real)
-        nominal = nominal if bursts else guessed_power
-    nominal = nominal * usable
+        nominal = nominal if bursts else guessed_power * (real > 0)
     labels = torch.where(nominal > 0, labels, NO_SIGNAL)
 
     spectrum = grid.analyse(blocks, first)
@@ -92,6 +114,7 @@ def describe_scene(model: Model, grid: CellGrid, blocks: Tensor, first: int, bur
     inside_burst = (around[1:] > 0) & (around[:-1] > 0)
     cells = spectrum.gather(1, grid.columns[classes]) * (inside_burst * around[1:].clamp_min(1e-38).rsqrt())[:, None]
     picture = power_of(cells)
+    _check_in_band(picture[inside_burst])
     open_cells = grid.in_band[classes] & inside_burst[:, None]
     own = picture > 0.3 * picture.amax(1, keepdim=True)
     signal = torch.stack([nominal, real], 1)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from gr_fhadv.attacks.air.cells import CellGrid
 from gr_fhadv.attacks.air.limits import Limits, block_power
+from gr_fhadv.attacks.air.optimiser import Optimiser
 from gr_fhadv.attacks.air.scene import Scene, describe_scene
 from gr_fhadv.attacks.problem import AttackResult, Problem, mean_logits
 from gr_fhadv.attacks.registry import DEFAULT_PSR_DB, OVER_AIR_PEAK
@@ -27,7 +28,7 @@ _CHUNK_WINDOWS = 12
 class Shaper(Protocol):
     """Chooses a perturbation's cells. `context` is how many windows it must see on either side."""
 
-    context: int
+    context: float
 
     def shape(self, scene: Scene, settled: Tensor, limits: Limits) -> Tensor:
         """complex [frames, width]; the first frames were already sent, as `settled`."""
@@ -35,12 +36,19 @@ class Shaper(Protocol):
 
 
 class OverAirStream(StreamAttack):
-    """Cells are chosen a chunk at a time, with the stream on both sides in view."""
+    """Cells are chosen `chunk_windows` at a time, with `context` windows (by default the shaper's) on both sides."""
 
     over_air = True
 
     def __init__(
-        self, shaper: Shaper, model: Model, plan: HopPlan, psr_db: float | None = None, peak: float = OVER_AIR_PEAK
+        self,
+        shaper: Shaper | None,
+        model: Model,
+        plan: HopPlan,
+        psr_db: float | None = None,
+        peak: float = OVER_AIR_PEAK,
+        chunk_windows: int = _CHUNK_WINDOWS,
+        context: float | None = None,
     ) -> None:
         require(
             model.sample_rate in (None, plan.sample_rate),
@@ -50,52 +58,68 @@ class OverAirStream(StreamAttack):
         require(peak > 0, "the peak limit must be above 0")
         super().__init__(model, DEFAULT_PSR_DB if psr_db is None else psr_db)
         self._shaper, self._peak = shaper, peak
-        self._grid = grid = CellGrid(plan, model.device)
+        self.grid = grid = CellGrid(plan, model.device)
         window = grid.window_frames * math.ceil(model.window / plan.window)
-        self._context, self._frames = shaper.context * window, _CHUNK_WINDOWS * window
+        around = window * (shaper.context if context is None and shaper else context or 0)
+        self._before, self._frames = math.ceil(around), chunk_windows * window
         self.chunk = self._frames * grid.step
-        self.look_ahead = self.look_back = self._context * grid.step
+        self.look_back, self.look_ahead = self._before * grid.step, math.floor(around) * grid.step
         self.latency_samples = self.chunk + self.look_ahead
-        self._settled = torch.zeros(self._context + 1, grid.width, dtype=torch.complex64, device=model.device)
+        self._nothing = torch.zeros(self._before + 1, grid.width, dtype=torch.complex64, device=model.device)
+        self._settled = self._nothing  # the cells already sent, up to the frame at which the next chunk begins
+
+    def blocks(self, start: int, stop: int) -> Tensor:
+        """The input as complex [n, step]."""
+        return torch.from_numpy(self.input.read(start, stop)).to(self.model.device).view(-1, self.grid.step)
+
+    def cells(self, scene: Scene, limits: Limits) -> Tensor:
+        assert self._shaper
+        return self._shaper.shape(scene, self._settled, limits).detach()
+
+    def perturbation(self, start: int, bursts: list[Burst], limits: Limits) -> tuple[Tensor, Tensor]:
+        """The chunk's perturbation before the limits, complex [n, step], and its `Scene.signal`."""
+        before, frames, first = self._before, self._frames, start // self.grid.step
+        blocks = self.blocks(start - self.look_back, start + self.chunk + self.look_ahead)
+        scene = describe_scene(self.model, self.grid, blocks, first - before, bursts)
+        shapes = self.enabled and scene.open[before + 1 : before + frames].any()
+        cells = self.cells(scene, limits) if shapes else torch.zeros_like(scene.cells)
+        cells[: before + 1] = self._settled * scene.open[: before + 1]
+        self._settled = cells[frames : frames + before + 1]
+        edges = slice(before, before + frames + 1)
+        return self.grid.synthesise(cells[edges], scene.classes[edges], first), scene.signal[before : before + frames]
 
     def perturbed(self, start: int) -> Samples:
-        grid, context, frames = self._grid, self._context, self._frames
         count = min(self.chunk, self.input.stop - start)
-        if not self.enabled and not self._settled[-1].any():
-            self._settled = torch.zeros_like(self._settled)
+        if not self.enabled and not self._settled[-1].any():  # else one more chunk fades the perturbation out
+            self._settled = self._nothing
             return self.input.read(start, start + count)
-        span = start - self.look_back, start + self.chunk + self.look_ahead
-        blocks = torch.from_numpy(self.input.read(*span)).to(self.model.device).view(-1, grid.step)
-        known = [burst for burst in self.bursts.overlapping(*span) if burst.start < self.input.stop]
-        scene = describe_scene(self.model, grid, blocks, span[0] // grid.step, known)
-        limits = Limits(grid, self.psr_db, self._peak)
-        cells = torch.zeros_like(scene.picture, dtype=torch.complex64)
-        if self.enabled and scene.open[context + 1 : context + frames].any():
-            cells = self._shaper.shape(scene, self._settled, limits).detach()
-        cells[: context + 1] = self._settled
-        self._settled = cells[frames : frames + context + 1]
-        edges, own = slice(context, context + frames + 1), slice(context, context + frames)
-        delta = grid.synthesise(cells[edges], scene.classes[edges], scene.first + context)
-        limits.apply(delta, scene.signal[own])
-        self.tally.energy += float(block_power(delta).sum()) * grid.step
-        self.tally.reference += float(scene.signal[own, 0].sum()) * grid.step
-        self.tally.power_known |= any(burst.power for burst in known)
-        return np.asarray(delta.add_(blocks[own]).flatten()[:count].cpu().numpy())
+        bursts = self.bursts_between(start - self.look_back, start + self.chunk + self.look_ahead)
+        limits = Limits(self.grid, self.psr_db, self._peak)
+        delta, signal = self.perturbation(start, bursts, limits)
+        limits.apply(delta, signal)
+        self.tally.energy += float(block_power(delta).sum()) * self.grid.step
+        self.tally.reference += float(signal[:, 0].sum()) * self.grid.step
+        self.tally.power_known |= any(burst.power for burst in bursts)
+        return np.asarray(delta.add_(self.blocks(start, start + self.chunk)).flatten()[:count].cpu().numpy())
 
 
 def attack_rows(
-    shaper_for: Callable[[Model, HopPlan, int | None], Shaper], problem: Problem, step_cap: int
+    shaper_for: Callable[[Model, HopPlan, int | None], Shaper], problem: Problem, step_cap: int = 0
 ) -> AttackResult:
     """An over-the-air attack on rows, each taken as one whole burst. Success is judged without a channel."""
     require(problem.mask is None, "over the air there is no mask; silent samples stay silent by themselves")
     model, plan, rows = problem.model, plan_for(problem.model), []
+    taken = []
     for index, row in enumerate(problem.iq.cpu().numpy()):
         target = None if problem.goal.targets is None else int(problem.goal.targets[index])
-        stream = OverAirStream(shaper_for(model, plan, target), model, plan, problem.psr_db)
+        optimiser = shaper_for(model, plan, target)
+        assert isinstance(optimiser, Optimiser)
+        stream = OverAirStream(optimiser, model, plan, problem.psr_db)
         label, power = int(problem.goal.labels[index]), float(problem.reference[index]) / len(row)
         bursts = [Burst(0, len(row), label, power)] if shares_classes(model, plan) else []
         rows.append(whole(stream, row, bursts))
+        taken.append(optimiser.steps_taken)
     iq = torch.from_numpy(np.stack(rows)).to(problem.iq.device)
-    steps = torch.full_like(problem.goal.labels, step_cap)
+    steps = torch.tensor(taken, device=iq.device)
     spent = block_power(iq - problem.iq).double() * iq.shape[1]
     return problem.result(iq, mean_logits(model, iq), spent, steps, steps < 0)

@@ -14,7 +14,7 @@ from gr_fhadv.waveform.plan import HopPlan
 
 
 class InBandNoise:
-    context = 0
+    context = 0.0
 
     def __init__(self, model: Model, plan: HopPlan, seed: int) -> None:
         self._seed = seed
@@ -29,7 +29,7 @@ class InBandNoise:
 class DecoyHopper:
     """A second BPSK hopper in the same band, at the hop rate that differs most from the signal's own."""
 
-    context = 0
+    context = 0.0
 
     def __init__(self, model: Model, plan: HopPlan, seed: int) -> None:
         self._seed = seed

@@ -52,7 +52,7 @@ class Generator(nn.Module):
     model_hash: the fingerprint of the one classifier that it was trained against.
     """
 
-    context = 1
+    context = 1.0
 
     def __init__(self, plan: HopPlan, model_hash: str) -> None:
         super().__init__()
