@@ -3,7 +3,7 @@ BIN := $(VENV)/bin
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 CONDA_ENV ?= $(CURDIR)/.venv-conda-base
 # Later builds of qwt use Qt 6, and crash beside GNU Radio's Qt 5.
-CONDA_PACKAGES := python=3.11 gnuradio-core gnuradio-zeromq gnuradio-grc gnuradio-qtgui gnuradio-soapy \
+CONDA_PACKAGES := python=3.11 gnuradio-core gnuradio-zeromq gnuradio-grc gnuradio-qtgui gnuradio-soapy gnuradio-uhd \
 	pytorch-cpu "qwt=6.3.0=*_0" "numpy>=2" scipy pyzmq pip cxx-compiler
 
 .PHONY: setup demo test lint pytest test-oldest test-conda bench soak wheel api recordings
