@@ -14,6 +14,7 @@ from .models.store import load_model as load_model
 from .recording.reader import open_recording as open_recording
 from .reports.window import plot_window as plot_window
 from .studies.evaluation import evaluate as evaluate
+from .studies.preparation import prepare as prepare
 from .studies.training import train as train
 from .waveform.plan import HopPlan as HopPlan
 

@@ -1,3 +1,6 @@
+from .air.pattern_set import PreparedSet as PreparedSet
+from .air.window_channel import WindowChannel as WindowChannel
+from .air.windows import WindowNoise as WindowNoise
 from .base import Attack as Attack
 from .iterative import IterativeAttack as IterativeAttack
 from .methods.bpnt_jsma import BPNTJSMA as BPNTJSMA

@@ -13,7 +13,7 @@ from gr_fhadv.errors import FhadvError, describe
 
 COMMANDS = (
     "demo", "generate", "classify", "attack", "receive", "info", "label", "score",
-    "dataset", "train", "evaluate", "reproduce", "run", "grc", "doctor",
+    "dataset", "train", "prepare", "evaluate", "reproduce", "run", "grc", "doctor",
 )  # fmt: skip
 
 

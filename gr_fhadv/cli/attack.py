@@ -60,4 +60,7 @@ def attack(
         return
     ratio = "PSR" if tally.power_known else "perturbation over input power (the signal's own is unknown)"
     kind = "over the air" if settings.over_air else "digital: it will not survive a channel; see --over-air"
-    click.echo(f"Wrote {out}: {method} against {network.name}, {ratio} {tally.psr_db:.1f} dB ({kind}).")
+    click.echo(f"Wrote {out}: {settings.name} against {network.name}, {ratio} {tally.psr_db:.1f} dB ({kind}).")
+    if method == "prepared" and (uncovered := tally.methods["generator"]):
+        total = tally.methods.total()
+        click.echo(f"{uncovered} of {total} bursts went to `generator`; the first because {tally.uncovered}.")
