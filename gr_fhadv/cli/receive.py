@@ -1,17 +1,18 @@
 import json
-import statistics
 from pathlib import Path
 from typing import Any
 
 import click
 
 from gr_fhadv.cli import options
+from gr_fhadv.errors import require
 
 
 @click.command()
 @click.argument("rec", type=options.PATH)
 @options.as_json
-@click.option("--payload", type=options.PATH, help="Write the payloads whose CRC holds to this file.")
+@click.option("--payload", type=options.PATH, help="Write the payloads to this file, unless some were lost.")
+@click.option("--partial", is_flag=True, help="Write the intact payloads even then; the exit status is still 1.")
 @options.key
 @options.plan
 @options.origin
@@ -21,6 +22,7 @@ def receive(
     rec: Path,
     as_json: bool,
     payload: Path | None,
+    partial: bool,
     key: str,
     plan: Path | None,
     origin: float | None,
@@ -28,29 +30,25 @@ def receive(
     **reading: Any,
 ) -> None:
     """Dehop, demodulate and check the bursts in a recording."""
-    from gr_fhadv.evaluation.reception import receive_recording
-    from gr_fhadv.files import check_writable, write_atomically
+    from gr_fhadv.evaluation.reception import Reception
+    from gr_fhadv.files import guard, write_atomically
     from gr_fhadv.recording.reader import open_recording
-    from gr_fhadv.waveform.plan import HopPlan
-    from gr_fhadv.waveform.receiver import LinkTally
 
+    require(payload or not partial, "--partial needs --payload")
     recording = open_recording(rec, **reading)
-    check_writable([payload] if payload else [], force, recording.stored.files)
-    packets = []
-    for packet in receive_recording(recording, HopPlan.load(plan) if plan else None, key, origin):
-        packets.append(packet)
+    guard([payload], [recording, plan], force)
+    reception = Reception(recording, plan, key, origin)
+    for packet in reception:
         if as_json:
             click.echo(json.dumps(packet.to_json()))
-    if not packets:
-        raise click.ClickException(f"no whole burst found in {recording.name}; check --key, --origin and --plan")
+    require(reception.packets, f"no whole burst found in {recording.name}; check --key, --origin and --plan")
+    click.echo(reception.summary(), err=as_json)
     if payload:
-        write_atomically(payload, b"".join(packet.payload for packet in packets if packet.crc_ok))
-    tally = LinkTally().add(packets)
-    ber = (
-        "unknown (not the test pattern)"
-        if tally.ber is None
-        else f"{tally.ber:.2g} ({tally.bit_errors} of {tally.bits} bits)"
-    )
-    offset = round(statistics.median(packet.offset_hz for packet in packets))
-    summary = f"{tally.bursts} bursts, {tally.crc_ok} with a good CRC, {tally.lost} lost between them; BER {ber}"
-    click.echo(f"{summary}; carrier offset {offset} Hz", err=as_json)
+        holes = reception.holes()
+        if partial or not holes:
+            write_atomically(payload, reception.payload())
+        outcome = "lacks the lost bytes" if partial else "was not written; --partial writes the rest"
+        more = f" and {len(holes) - 3} more" if len(holes) > 3 else ""
+        require(not holes, f"data was lost ({'; '.join(holes[:3])}{more}), so {payload} {outcome}")
+        if reception.ends_inside_burst:
+            click.echo(f"{recording.name} ends inside a burst, so {payload} stops before that one", err=True)

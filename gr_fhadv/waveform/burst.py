@@ -25,6 +25,7 @@ HEADER_BITS = 56
 LEAD_SYMBOLS = PREAMBLE_SYMBOLS + 2 * HEADER_BITS
 _PATTERN_MASK = 0xA55A  # marks a header with a pattern; 8 bits apart from no mask, so noise cannot mimic it
 _AGREEMENT = 0.5  # of a header's two copies: 0.9 at an Eb/N0 of 0 dB, and 0 +- 0.2 for noise that passes the CRC
+_LONGEST_UNIT = 1 << 26  # samples, which are 512 MB
 _CYCLE_HOPS = 15  # of the slowest class; with the paper's plan, a 32-byte burst is the lead and one cycle
 _LEAST_FILLER = 2  # so that the last pulse that matters is not cut off
 
@@ -78,6 +79,12 @@ class BurstFormat:
 
     plan: HopPlan
     key: str = DEFAULT_KEY
+
+    def __post_init__(self) -> None:
+        require(
+            self._whole_hops(1) * self.plan.symbol_samples <= _LONGEST_UNIT,
+            "a burst must hold whole hops of every class, which this plan's hop rates make too long",
+        )
 
     def _keyed(self, count: int, *purpose: str | int) -> bytes:
         # SHAKE gives the same bytes in every release of every library; NumPy's generators need not.

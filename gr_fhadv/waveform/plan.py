@@ -2,7 +2,8 @@
 
 import math
 import tomllib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,26 @@ from numpy.typing import NDArray
 from gr_fhadv.errors import FhadvError, require
 
 
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and -1e15 < value < 1e15
+
+
+def _check_rate(name: str, value: Any) -> None:
+    require(_is_number(value) and value >= 1e-3, f"{name} must be a positive number, not {value!r:.40}")
+
+
+def _check_keys(table: object, kind: type, subject: str, *needed: str) -> None:
+    known = [field.name for field in fields(kind)]
+    if not isinstance(table, dict):
+        raise FhadvError(f"{subject} must be a table with the keys {', '.join(known)}")
+    for key in table:
+        # In TOML, a key below [[classes]] belongs to that class, however it is indented.
+        hint = "; put it above the first [[classes]]" if key in ("sample_rate", "symbol_rate", "channels") else ""
+        require(key in known, f"{subject} has no key {key!r:.40}, only {', '.join(known)}{hint}")
+    for key in needed:
+        require(key in table, f"{subject} needs the key {key}")
+
+
 @dataclass(frozen=True)
 class SignalClass:
     """`hop_rate` in hops a second; `band` as (lower, upper) edge in Hz from the plan's 0 Hz."""
@@ -19,6 +40,16 @@ class SignalClass:
     hop_rate: float
     band: tuple[float, float]
     name: str = ""
+
+    def __post_init__(self) -> None:
+        _check_rate("hop_rate", self.hop_rate)
+        edges = tuple(self.band) if isinstance(self.band, tuple | list | np.ndarray) else ()
+        require(
+            len(edges) == 2 and all(map(_is_number, edges)),
+            f"band must be two numbers, [lower, upper] in Hz, not {self.band!r:.60}",
+        )
+        require(isinstance(self.name, str), f"a class's name must be text in quotes, not {self.name!r:.40}")
+        object.__setattr__(self, "band", tuple(map(float, edges)))
 
     @property
     def label(self) -> str:
@@ -34,7 +65,7 @@ def _is_whole(ratio: float) -> bool:
 
 @dataclass(frozen=True)
 class HopPlan:
-    """`sample_rate` in samples a second, `symbol_rate` in baud, `channels` in each band."""
+    """`sample_rate` in samples a second, `symbol_rate` in baud, `channels` in each band, and the `classes`."""
 
     sample_rate: float = 12.8e6
     symbol_rate: float = 10e3
@@ -42,8 +73,8 @@ class HopPlan:
     classes: tuple[SignalClass, ...] = PAPER_CLASSES
 
     def __post_init__(self) -> None:
-        rates = [self.sample_rate, self.symbol_rate, *(kind.hop_rate for kind in self.classes)]
-        require(all(0 < rate < math.inf for rate in rates), "a hop plan's rates must be positive numbers")
+        _check_rate("sample_rate", self.sample_rate)
+        _check_rate("symbol_rate", self.symbol_rate)
         require(2 <= len(self.classes) <= 256, "a hop plan needs 2 to 256 classes")
         require(
             isinstance(self.channels, int) and 4 <= self.channels <= 4096,
@@ -74,20 +105,13 @@ class HopPlan:
         require(self.window <= 1 << 22, "the slowest hop may last at most 1.6 million samples")
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "HopPlan":
-        try:
-            classes = tuple(
-                SignalClass(**{**kind, "band": (float(kind["band"][0]), float(kind["band"][1]))})
-                for kind in fields["classes"]
-            )
-            return cls(**{**fields, "classes": classes})
-        except FhadvError:
-            raise
-        except (KeyError, TypeError, IndexError, ValueError) as error:
-            raise FhadvError(
-                "a hop plan has sample_rate, symbol_rate, channels and [[classes]] with hop_rate, "
-                f"band = [lower, upper] and name; this one fails on: {error}"
-            ) from error
+    def from_dict(cls, table: dict[str, Any]) -> "HopPlan":
+        """From the keys of a TOML file, or of `to_dict`. A key that a plan does not have is refused by name."""
+        _check_keys(table, cls, "a hop plan", "classes")
+        require(isinstance(table["classes"], list | tuple), "write each class of a hop plan under [[classes]]")
+        for kind in table["classes"]:
+            _check_keys(kind, SignalClass, "a class", "hop_rate", "band")
+        return cls(**{**table, "classes": tuple(SignalClass(**kind) for kind in table["classes"])})
 
     @classmethod
     def load(cls, source: "HopPlan | str | Path | None") -> "HopPlan":
@@ -113,6 +137,7 @@ class HopPlan:
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """Each class's name, or else its hop rate and band in words."""
         return tuple(kind.label for kind in self.classes)
 
     @property
@@ -137,6 +162,7 @@ class HopPlan:
         return min(kind.band[0] for kind in self.classes), max(kind.band[1] for kind in self.classes)
 
     def spacing(self, label: int) -> float:
+        """Hz from one channel of a class to the next."""
         lower, upper = self.classes[label].band
         return (upper - lower) / self.channels
 

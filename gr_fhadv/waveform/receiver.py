@@ -1,7 +1,7 @@
 """The friendly receiver: it finds, dehops and checks bursts with nothing but the plan and the key."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -71,22 +71,40 @@ class LinkTally:
 
 
 class Receiver:
-    """Samples at the plan's rate in, packets out; the same ones however the stream is chunked."""
+    """Samples at the plan's rate in, packets out; the same ones however the stream is chunked.
 
-    def __init__(self, plan: HopPlan | None = None, key: str = DEFAULT_KEY, max_offset_hz: float = 125e3) -> None:
+    max_offset_hz: the largest carrier error to search; the default is 50 ppm of 2.5 GHz.
+    classes: those to look for, where the stream does not hold every band; by default all.
+    """
+
+    def __init__(
+        self,
+        plan: HopPlan | None = None,
+        key: str = DEFAULT_KEY,
+        max_offset_hz: float = 125e3,
+        classes: Sequence[int] = (),
+    ) -> None:
         self._format = BurstFormat(plan or HopPlan(), key)
         self._symbol = self._format.plan.symbol_samples
         require(max_offset_hz >= 0, "the largest carrier offset must not be negative")
-        self._search = Search(self._format, min(max_offset_hz, self._format.plan.sample_rate / 8))
+        plan = self._format.plan
+        classes = [plan.check_class(label) for label in classes or range(len(plan.classes))]
+        self._search = Search(self._format, min(max_offset_hz, plan.sample_rate / 8), classes)
         self._stream = SampleBuffer()
         self._begin_at(0)
         self._reading: tuple[Demodulator, Header] | None = None
+
+    @property
+    def inside_burst(self) -> bool:
+        """Whether it has read a header and still lacks the end of that burst."""
+        return self._reading is not None
 
     def _begin_at(self, position: int) -> None:
         """A burst often starts right here, so look at just the next few positions first."""
         self._position, self._starts = position - 2 * self._search.frame, 4 * self._search.frame
 
     def process(self, samples: Samples) -> list[Packet]:
+        """Take complex64 [n] samples, which must not change afterwards; give the packets that they complete."""
         parts = np.ascontiguousarray(samples, np.complex64).view(np.float32)
         if len(parts) and not -_LOUDEST < parts.min() <= parts.max() < _LOUDEST:
             samples = np.where(np.abs(samples) < _LOUDEST, samples, 0)  # a bad sample costs only itself

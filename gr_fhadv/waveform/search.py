@@ -1,6 +1,7 @@
 """Finding a burst roughly, by the energy along its fixed first hops."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ def fft_size(plan: HopPlan) -> int:
 class Search:
     """Slides each class's lead over a spectrogram, in time and by up to `max_offset_hz` in frequency."""
 
-    def __init__(self, burst_format: BurstFormat, max_offset_hz: float) -> None:
+    def __init__(self, burst_format: BurstFormat, max_offset_hz: float, classes: Sequence[int]) -> None:
         plan = burst_format.plan
         labels = range(len(plan.classes))
         shortest = min(map(plan.hop_samples, labels))
@@ -45,14 +46,15 @@ class Search:
         self.lead = max(burst_format.lead_hops(label) * plan.hop_samples(label) for label in labels)
         to_bins = self._fft / plan.sample_rate
         self._reach = math.ceil(max_offset_hz * to_bins)
-        first, last = (round(edge * to_bins) for edge in plan.span)
+        edges = [round(edge * to_bins) for label in classes for edge in plan.classes[label].band]
+        first, last = min(edges), max(edges)
         self._bins = np.arange(first - self._reach, last + self._reach + 1) % self._fft
-        self._patterns = []
-        for label in labels:
+        self._leads = {}  # for each class: frames a hop, and each hop's first frame and its bin
+        for label in classes:
             bins = np.round(plan.centres(label)[burst_format.channels(label)] * to_bins).astype(int) - first
             hop_frames = plan.hop_samples(label) / self.frame
             frames = np.round(np.arange(len(bins)) * hop_frames).astype(int)
-            self._patterns.append((round(hop_frames), list(zip(frames.tolist(), bins.tolist(), strict=True))))
+            self._leads[label] = round(hop_frames), list(zip(frames.tolist(), bins.tolist(), strict=True))
 
     def needs(self, starts: int) -> int:
         """Samples to supply in order to try that many start positions."""
@@ -65,7 +67,7 @@ class Search:
         energy -= noise
         usual = np.median(energy[::frames], axis=0)
         energy -= usual * (usual > np.median(noise))  # a DC spike, or another steady carrier
-        # Capping keeps one strong hop from standing in for the whole pattern.
+        # Capping keeps one strong hop from standing in for the whole lead.
         sure = np.maximum(
             noise * (_SURE_SIGMAS / math.sqrt(frames * self._pool)), _SURE_SHARE * energy.max(1, keepdims=True)
         )
@@ -77,25 +79,25 @@ class Search:
         spectrum = fft.fft(samples[:usable].reshape(-1, self._fft)).take(self._bins, 1)
         power = (spectrum.real**2 + spectrum.imag**2).reshape(-1, self._pool, len(self._bins)).sum(1)
         running = np.pad(power, ((1, 0), (0, 0))).cumsum(0)
-        maps = {frames: self._hop_energy(running, frames) for frames in {f for f, _ in self._patterns}}
+        maps = {frames: self._hop_energy(running, frames) for frames in {f for f, _ in self._leads.values()}}
         tries, beyond = math.ceil(starts / self.frame), self.hop // self.frame
         found = []
-        for label, (frames, pattern) in enumerate(self._patterns):
+        for label, (frames, lead_hops) in self._leads.items():
             energy, sure = maps[frames]
-            matches = self._along(sure, pattern, tries + beyond) > _MATCH * len(pattern)
+            matches = self._along(sure, lead_hops, tries + beyond) > _MATCH * len(lead_hops)
             if matches[:tries].any():
                 earliest = int(matches.any(1).argmax())
-                strength = np.where(matches, self._along(energy, pattern, tries + beyond), -np.inf)
+                strength = np.where(matches, self._along(energy, lead_hops, tries + beyond), -np.inf)
                 strength = strength[: earliest + 2 * beyond]
                 frame, shift = np.unravel_index(strength.argmax(), strength.shape)
                 sighting = Sighting(label, int(frame) * self.frame, (int(shift) - self._reach) / self._fft)
-                found.append((sighting.start // self.lead, -strength.max() / frames / len(pattern), sighting))
+                found.append((sighting.start // self.lead, -strength.max() / frames / len(lead_hops), sighting))
         return min(found)[2] if found else None
 
-    def _along(self, values: NDArray[np.float32], pattern: list[tuple[int, int]], tries: int) -> NDArray[np.float32]:
-        """[tries, offsets]: the sum of `values` along the pattern."""
+    def _along(self, values: NDArray[np.float32], lead_hops: list[tuple[int, int]], tries: int) -> NDArray[np.float32]:
+        """[tries, offsets]: the sum of `values` along the lead's hops."""
         width = 2 * self._reach + 1
         total = np.zeros((tries, width), np.float32)
-        for frame, first_bin in pattern:
+        for frame, first_bin in lead_hops:
             total += values[frame : frame + tries, first_bin : first_bin + width]
         return total
