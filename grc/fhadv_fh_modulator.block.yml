@@ -11,6 +11,17 @@ parameters:
   label: Class
   dtype: int
   default: '0'
+- id: pdus
+  label: Input
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['Byte stream', 'PDUs']
+- id: length_tag
+  label: Length Tag
+  dtype: string
+  default: packet_len
+  hide: ${ 'all' if pdus else 'part' }
 - id: gap
   label: Gap (s)
   dtype: real
@@ -23,7 +34,7 @@ parameters:
   label: Bytes per Burst
   dtype: int
   default: '32'
-  hide: part
+  hide: ${ 'all' if pdus else 'part' }
 - id: amplitude
   label: Amplitude (RMS)
   dtype: real
@@ -49,6 +60,10 @@ parameters:
 inputs:
 - domain: stream
   dtype: byte
+  hide: ${ pdus }
+- domain: message
+  id: pdus
+  hide: ${ not pdus }
 
 outputs:
 - domain: stream
@@ -70,7 +85,12 @@ templates:
     fhadv.fh_modulator(
         signal_class=${signal_class},
         gap=${gap},
+    % if str(pdus) == 'True':
+        pdus=True,
+    % else:
         payload_bytes=${payload_bytes},
+        length_tag=${length_tag},
+    % endif
         amplitude=${amplitude},
         seed=${seed},
         key=${key},
@@ -81,7 +101,7 @@ templates:
   - set_signal_class(${signal_class})
 
 documentation: |-
-  Your own bytes as BPSK frequency-hopping bursts: one for each Bytes per Burst, and one for any rest when the input ends.
+  Your own bytes or packets as BPSK frequency-hopping bursts. A PDU, or a packet of a tagged stream, leaves at once and comes out of FH Receiver with its own length. Other bytes go in bursts of Bytes per Burst; a rest follows when the input pauses or ends.
 
   Class: 0 and 1 hop 500 times a second, 2 and 3 1000 times; even classes use 0-1.6 MHz, odd ones 1.6-3.2 MHz. -1 takes each in turn. A change holds from the next burst.
   Gap: seconds of silence after each burst.

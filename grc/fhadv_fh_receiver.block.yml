@@ -70,17 +70,17 @@ templates:
         bytes_out=${bytes_out},
         live=${live},
         sample_rate=${sample_rate},
-        origin=${origin},
+        origin=${origin} or None,
         plan=${plan},
     )
 
 documentation: |-
   The friendly receiver. It finds bursts by their preamble, with up to 125 kHz of carrier error, and needs no tags.
 
-  packets: a PDU for each burst, with crc_ok, bit_errors (for the test pattern), offset_hz and more.
-  Byte Output: the payloads whose CRC holds, as a stream.
+  packets: a PDU for each packet, with crc_ok, bit_errors (for the test pattern), offset_hz and more.
+  Byte Output: the payloads whose CRC holds, as a stream with packet_len tags.
   Live Source: when 0.2 s behind, skip samples and say how many.
 
-  Sample Rate (samples a second; 0 is the plan's) and Origin (Hz from the stream's centre to the plan's 0 Hz) matter only if the stream has no rx_rate and fhadv_origin tags. SigMF Source and SDR Source set those.
+  Sample Rate (samples a second) and Origin (Hz from the stream's centre to the plan's 0 Hz): 0 follows the stream's tags, which SigMF Source and SDR Source set; a value overrules them. A stream that holds only one band gives that band's classes.
 
 file_format: 1

@@ -13,6 +13,7 @@ from gr_fhadv.blocks.support.base import Block, Worker
 from gr_fhadv.blocks.support.tags import BURST, Tag, bursts_in, tag
 from gr_fhadv.compute import keep_freed_memory, use_threads
 from gr_fhadv.errors import require
+from gr_fhadv.files import Claim
 from gr_fhadv.waveform.channel import BLOCK, Channel, ChannelStream
 from gr_fhadv.waveform.choice import choose_plan
 from gr_fhadv.waveform.plan import HopPlan
@@ -29,9 +30,13 @@ class _Impairing(Worker):
     def __init__(self, draw: Callable[[int], Channel], fading: bool, follow_tags: bool, seed: int) -> None:
         Worker.__init__(self, "channel", np.complex64, np.complex64)
         self._draw, self._fading, self._follow_tags = draw, fading, follow_tags
-        self._stream, self._input = ChannelStream(draw(0), seed), SampleBuffer()
+        self._seed = seed
+        self.reset()
+
+    def reset(self) -> None:
+        self._stream, self._input = ChannelStream(self._draw(0), self._seed), SampleBuffer()
         self._tags: deque[Tag] = deque()
-        self._passed = self._bursts = 0
+        self._passed = self._bursts = self._burst_stop = 0
         self._last_check = (0.0, 0.0, 0.0)  # the tag's power, the samples' power, and the outcome
         self.changed = False
 
@@ -50,6 +55,14 @@ class _Impairing(Worker):
     def finish(self) -> None:
         self._advance(ended=True)
         self.emit(self._stream.flush())
+
+    def release(self) -> None:
+        self.finish()
+
+    def idle(self) -> None:
+        """A stream's end does not cross stock ZMQ blocks, so a pause just after a burst counts as a packet's end."""
+        if self._bursts and self._burst_stop <= self._input.stop:
+            self.finish()
 
     def _advance(self, ended: bool) -> None:
         """Pass on all samples before the first burst of which too few have come to check its power."""
@@ -81,7 +94,7 @@ class _Impairing(Worker):
             power = settings["signal_power"] = self._checked(power, burst)
         if settings:
             self._stream.change(burst.start, **settings)
-        self._bursts += 1
+        self._bursts, self._burst_stop = self._bursts + 1, burst.stop
         return power and power * 10 ** (self._stream.channel.gain_db / 10)
 
     def _checked(self, stated: float, burst: Burst) -> float:
@@ -123,6 +136,7 @@ class channel(Block):
         self._settings |= {} if snr_db is None else {"snr_db": snr_db}
         self._settings |= {} if signal_power is None else {"signal_power": signal_power}
         self._impairing = _Impairing(self._draw, room, signal_power is None, seed)
+        self._impairing.claim = Claim(reads=[plan])
         self.latency = (BLOCK + POWER_SPAN) / self._rate
         Block.__init__(self, "channel", np.complex64, np.complex64)
         self.install(self._impairing)

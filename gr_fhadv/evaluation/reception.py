@@ -10,8 +10,9 @@ from gr_fhadv.recording.reader import Recording
 from gr_fhadv.recording.tuning import tune
 from gr_fhadv.waveform.burst import DEFAULT_KEY, LEAD_SYMBOLS, SEQUENCES, BurstFormat
 from gr_fhadv.waveform.choice import choose_plan
+from gr_fhadv.waveform.packets import LinkTally, Packet
 from gr_fhadv.waveform.plan import HopPlan
-from gr_fhadv.waveform.receiver import LinkTally, Packet, Receiver
+from gr_fhadv.waveform.receiver import Receiver
 
 
 class Reception:

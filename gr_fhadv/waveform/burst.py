@@ -6,6 +6,7 @@ import math
 import struct
 import zlib
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +24,12 @@ SEQUENCES = 1 << 16
 PREAMBLE_SYMBOLS = 120
 HEADER_BITS = 56
 LEAD_SYMBOLS = PREAMBLE_SYMBOLS + 2 * HEADER_BITS
-_PATTERN_MASK = 0xA55A  # marks a header with a pattern; 8 bits apart from no mask, so noise cannot mimic it
+# A header's three flags are masks on its CRC. All their combinations differ in 8 bits, so noise cannot mimic one.
+_PATTERNED, _CONTINUED, _MORE = 0xA55A, 0x3C3C, 0x0FF0
 _AGREEMENT = 0.5  # of a header's two copies: 0.9 at an Eb/N0 of 0 dB, and 0 +- 0.2 for noise that passes the CRC
 _LONGEST_UNIT = 1 << 26  # samples, which are 512 MB
 _CYCLE_HOPS = 15  # of the slowest class; with the paper's plan, a 32-byte burst is the lead and one cycle
-_LEAST_FILLER = 2  # so that the last pulse that matters is not cut off
+LEAST_FILLER = 2  # so that the last pulse that matters is not cut off
 
 
 def to_bits(content: bytes) -> Bits:
@@ -43,6 +45,7 @@ class Header:
     """`nonce` varies whitening and fresh hops between runs. A `test` payload follows from the key and header.
 
     length: payload bytes. patterned: the hops follow a recurring pattern, whose number is part of the nonce.
+    continued, more: the payload is part of a long packet, with other parts before it and after it.
     """
 
     sequence: int
@@ -50,6 +53,8 @@ class Header:
     length: int
     test: bool
     patterned: bool = False
+    continued: bool = False
+    more: bool = False
 
     @property
     def pattern(self) -> int | None:
@@ -63,13 +68,16 @@ class Header:
 
     def pack(self) -> bytes:
         fields = struct.pack(">HHB", self.sequence, self.nonce | self.test * NONCES, self.length)
-        return fields + struct.pack(">H", binascii.crc_hqx(fields, 0xFFFF) ^ self.patterned * _PATTERN_MASK)
+        mask = self.patterned * _PATTERNED ^ self.continued * _CONTINUED ^ self.more * _MORE
+        return fields + struct.pack(">H", binascii.crc_hqx(fields, 0xFFFF) ^ mask)
 
     @classmethod
     def unpack(cls, content: bytes) -> "Header | None":
         """None if the CRC fails."""
         sequence, word, length = struct.unpack(">HHB", content[:5])
-        headers = (cls(sequence, word % NONCES, length, word >= NONCES, patterned) for patterned in (False, True))
+        headers = (
+            cls(sequence, word % NONCES, length, word >= NONCES, *flags) for flags in product((False, True), repeat=3)
+        )
         return next((header for header in headers if header.pack() == content), None)
 
 
@@ -104,7 +112,7 @@ class BurstFormat:
 
     def symbol_count(self, payload_length: int) -> int:
         """The same in every class, so that a burst's length does not betray its class."""
-        return self._whole_hops(LEAD_SYMBOLS + 8 * (payload_length + 4) + _LEAST_FILLER)
+        return self._whole_hops(LEAD_SYMBOLS + 8 * (payload_length + 4) + LEAST_FILLER)
 
     @property
     def cycle_symbols(self) -> int:

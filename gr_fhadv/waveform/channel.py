@@ -141,7 +141,7 @@ class Channel:
             total *= np.exp(-2j * np.pi * np.multiply.outer(frequencies_hz, delays)) @ np.array(gains)
         return total
 
-    def _propagate(self, iq: Tensor, iq_start: int, start: int, count: int) -> Tensor:
+    def _propagate(self, iq: Tensor, iq_start: float, start: int, count: int) -> Tensor:
         """The amplifier, multipath, delay and clock error."""
         iq, length = self.amplify(iq), iq.shape[-1] + self.longest_echo
         out = cut(iq, 0, length)
@@ -151,7 +151,7 @@ class Channel:
             out = impairments.filtered(out, self._path_taps, -PATH_REACH, length + len(self._path_taps), PATH_REACH)
             iq_start -= PATH_REACH
         if not self.clock_ppm and not self.delay % 1:
-            return cut(out, start - int(self.delay) - iq_start, count)
+            return cut(out, start - int(self.delay + iq_start), count)
         middle = (CLOCK_STRETCH - 1) / 2
         positions = self._read_position(np.arange(start, start + count, CLOCK_STRETCH) + middle) - middle
         return impairments.interpolated(out, positions - iq_start)[..., :count]
@@ -181,7 +181,7 @@ class Channel:
         return torch.addcmul(iq, noise, held)
 
     def __call__(
-        self, iq: Tensor, noise: Tensor | None = None, *, start: int = 0, count: int = 0, iq_start: int = 0
+        self, iq: Tensor, noise: Tensor | None = None, *, start: int = 0, count: int = 0, iq_start: float = 0
     ) -> Tensor:
         """complex64 [..., n] to [..., count or n]; the input counts as silent outside itself.
 
@@ -217,7 +217,8 @@ class Channel:
 class ChannelStream:
     """A channel on an endless stream, the same however it is chunked. `seed` decides the noise.
 
-    As many samples come out as go in, and at the end those that a delay, echo or slow clock still holds.
+    As many samples come out as go in. `flush` adds those that a delay, echo or slow clock still holds; the stream
+    may go on after it, as after a pause of that length.
     """
 
     def __init__(self, channel: Channel, seed: int = 0) -> None:
@@ -229,16 +230,17 @@ class ChannelStream:
         self._changes: deque[tuple[int, int, dict[str, Any]]] = deque()  # output position, epoch, settings
         self._epoch = 0  # the sample from which the clock in force has drifted
         self._last_clock = (0, channel.clock_ppm)  # epoch and error, once all changes have been made
+        self._paused = self._flushed = 0  # the silence that flushes have put into the input, and where the last ended
 
     def arrival(self, position: int) -> float:
         """Where an input sample, at or after the last change, comes out."""
         epoch, clock_ppm = self._last_clock
-        return epoch + (position - epoch + self.channel.delay) / (1 + clock_ppm * 1e-6)
+        return epoch + (position + self._paused - epoch + self.channel.delay) / (1 + clock_ppm * 1e-6)
 
     def change(self, position: int, **settings: Any) -> None:
         """Change settings, other than `delay`, from an input sample on. A new `clock_ppm` starts in step there."""
         if "clock_ppm" in settings:
-            self._last_clock = position, settings["clock_ppm"]
+            self._last_clock = position + self._paused, settings["clock_ppm"]
         self._changes.append((round(self.arrival(position)), self._last_clock[0], settings))
 
     def process(self, samples: Samples) -> Samples:
@@ -253,10 +255,14 @@ class ChannelStream:
 
     def flush(self) -> Samples:
         sent, parts = self._input.stop, []
-        stop = max(math.ceil(self.arrival(sent + self.channel.longest_echo)), sent) if sent else 0
+        tail_stop = math.ceil(self.arrival(sent - self._paused + self.channel.longest_echo))
+        stop = max(tail_stop, sent) if sent > self._flushed else sent
         while self._position < stop:
             self._make_due_changes()
             parts.append(self._next_part(min(self._part_length(), stop - self._position)))
+        self._input.append(np.zeros(stop - sent, np.complex64))
+        self._paused, self._flushed, self._epoch = self._paused + stop - sent, stop, stop
+        self._last_clock = stop, self._last_clock[1]
         return join(parts)
 
     def _make_due_changes(self) -> None:
@@ -269,9 +275,14 @@ class ChannelStream:
         to_change = self._changes[0][0] - self._position if self._changes else BLOCK
         return min(BLOCK - self._position % BLOCK, to_change)
 
+    @property
+    def _slip(self) -> float:
+        """The samples by which the clock would have drifted before its epoch."""
+        return self._epoch * self.channel.clock_ppm * 1e-6
+
     def _input_range(self, count: int) -> tuple[int, int]:
-        first, last = self.channel.input_range(self._position - self._epoch, count)
-        return first + self._epoch, last + self._epoch
+        first, last = self.channel.input_range(self._position, count)
+        return math.floor(first - self._slip), math.ceil(last - self._slip)
 
     def _noise_for(self, start: int, stop: int) -> Tensor:
         numbers = range(start // BLOCK, (stop - 1) // BLOCK + 1)
@@ -280,12 +291,12 @@ class ChannelStream:
         return torch.from_numpy(join([block[max(start - n * BLOCK, 0) : stop - n * BLOCK] for n, block in pieces]))
 
     def _next_part(self, count: int) -> Samples:
-        channel, start, epoch = self.channel, self._position, self._epoch
+        channel, start = self.channel, self._position
         first, last = self._input_range(count)
         margin = BAND_REACH if channel.passband else 0
         noise = self._noise_for(start - margin, start + count + margin) if channel.noisy else None
         iq = torch.from_numpy(self._input.read(first, last))
-        out: Samples = channel(iq, noise, start=start - epoch, count=count, iq_start=first - epoch).numpy()
+        out: Samples = channel(iq, noise, start=start, count=count, iq_start=first + self._slip).numpy()
         self._position += count
         # A clock that starts in step again reads from where one without error would.
         self._input.drop_before(min(self._input_range(1)[0], self._position - math.ceil(channel.delay)) - BLOCK)

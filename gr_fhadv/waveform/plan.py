@@ -14,7 +14,7 @@ from gr_fhadv.errors import FhadvError, require
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and -1e15 < value < 1e15
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e15
 
 
 def _check_rate(name: str, value: Any) -> None:

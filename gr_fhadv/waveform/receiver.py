@@ -1,73 +1,22 @@
 """The friendly receiver: it finds, dehops and checks bursts with nothing but the plan and the key."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from gr_fhadv.errors import require
-from gr_fhadv.waveform.burst import DEFAULT_KEY, SEQUENCES, BurstFormat, Header, to_bits
+from gr_fhadv.waveform.burst import DEFAULT_KEY, LEAST_FILLER, BurstFormat, Header, to_bits
 from gr_fhadv.waveform.demodulator import LAG_SYMBOLS, Demodulator
 from gr_fhadv.waveform.modulation import Samples
+from gr_fhadv.waveform.packets import LinkTally, Packet
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.search import Search
 from gr_fhadv.waveform.stream import SampleBuffer
 
+__all__ = ["LinkTally", "Packet", "Receiver", "ideal_ber"]
+
 _LOUDEST = 1e12  # beyond this, sums of power overflow single precision
-
-
-@dataclass(frozen=True)
-class Packet:
-    """A burst whose header was read. `bit_errors` is None unless it carried the test pattern.
-
-    power: of the burst as received. offset_hz: carrier error at the middle of its band.
-    pattern: the number of its recurring hop pattern; None for fresh hops.
-    """
-
-    sample_start: int
-    sample_count: int
-    label: int
-    sequence: int
-    nonce: int
-    payload: bytes
-    crc_ok: bool
-    bit_errors: int | None
-    offset_hz: float
-    power: float
-    pattern: int | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"payload": self.payload.hex()}
-
-
-@dataclass
-class LinkTally:
-    """Totals over packets; `lost` counts the sequence numbers missing between them."""
-
-    bursts: int = 0
-    crc_ok: int = 0
-    lost: int = 0
-    bits: int = 0
-    bit_errors: int = 0
-    _expected: int | None = None
-
-    def add(self, packets: Iterable[Packet]) -> "LinkTally":
-        for packet in packets:
-            skipped = 0 if self._expected is None else (packet.sequence - self._expected) % SEQUENCES
-            self.lost += skipped if skipped < SEQUENCES // 2 else 0  # a step back is a restart
-            self._expected = packet.sequence + 1
-            self.bursts += 1
-            self.crc_ok += packet.crc_ok
-            if packet.bit_errors is not None:
-                self.bits += 8 * len(packet.payload)
-                self.bit_errors += packet.bit_errors
-        return self
-
-    @property
-    def ber(self) -> float | None:
-        return self.bit_errors / self.bits if self.bits else None
 
 
 class Receiver:
@@ -121,7 +70,7 @@ class Receiver:
             if self._reading:
                 demodulator, header = self._reading
                 count = self._format.symbol_count(header.length) * self._symbol
-                if demodulator.start + count > self._stream.stop + ended * 2 * self._symbol:
+                if demodulator.start + count > self._stream.stop + ended * LEAST_FILLER * self._symbol:
                     break
                 packets.append(self._read_packet(demodulator, header, count))
                 self._reading = None
@@ -162,6 +111,8 @@ class Receiver:
             offset_hz,
             power,
             header.pattern,
+            header.continued,
+            header.more,
         )
 
 

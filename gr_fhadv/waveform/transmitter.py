@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, deque
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +15,21 @@ from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst, join
 
 ALL_CLASSES = -1
-PEAK = 1.6  # no burst's amplitude passes this multiple of its RMS
+PEAK = 1.6  # no burst's amplitude passes this multiple of its RMS; the worst run of symbols reaches 1.5
 
 
 class Sent(NamedTuple):
-    """A burst, and the channel of each of its hops."""
+    """A burst, the channel of each of its hops, and where its gap stops if the burst ends a packet."""
 
     burst: Burst
     channels: NDArray[np.int64]
+    packet_stop: int | None = None
+
+
+class _Queued(NamedTuple):
+    payload: bytes
+    more: bool = False  # the packet goes on in the next burst
+    ends_packet: bool = False
 
 
 class Transmitter:
@@ -51,19 +59,24 @@ class Transmitter:
         self.patterns = patterns or 0
         require(self.patterns in range(MAX_PATTERNS + 1), f"patterns must be 0 (fresh hops) to {MAX_PATTERNS}")
         require(1 <= payload_bytes <= MAX_PAYLOAD, f"a burst carries 1 to {MAX_PAYLOAD} payload bytes")
-        require(0 <= gap < math.inf, "the gap must be 0 seconds or more")
+        require(0 <= gap <= 1e6, "the gap must be 0 to a million seconds")
         require(0 < amplitude < math.inf, "the amplitude must be above 0")
         require(seed >= 0, "the seed must not be negative")
         require(payload != b"", "the payload is empty")
         self.plan = plan or HopPlan()
         self.format = BurstFormat(self.plan, key)
         self.set_class(signal_class)
-        self.limit, self.position = limit, 0
+        self.limit = limit
         self._seed, self._amplitude = seed, amplitude
         self._payload, self._payload_bytes = payload, payload_bytes
         self._gap = round(gap * self.plan.sample_rate)
-        self._queue: deque[bytes] = deque()
-        self._made = 0
+        self.rewind()
+
+    def rewind(self) -> None:
+        """Begin the stream again, with nothing queued."""
+        self.position = self._made = 0
+        self._queue: deque[_Queued] = deque()
+        self._inside_packet = False
         self._made_of_class: Counter[int] = Counter()
         self._rest: Samples = np.zeros(0, np.complex64)
         self._silence = 0
@@ -96,8 +109,18 @@ class Transmitter:
         return not (len(self._rest) or self._silence or self._queue)
 
     def send(self, payload: bytes) -> None:
+        """Queue bytes of a stream, in bursts of `payload_bytes`."""
         size = self._payload_bytes
-        self._queue.extend(payload[first : first + size] for first in range(0, len(payload), size))
+        self._queue.extend(_Queued(payload[first : first + size]) for first in range(0, len(payload), size))
+
+    def send_packet(self, payload: bytes, more: bool = False) -> None:
+        """Queue a packet that is to arrive with its own length; past MAX_PAYLOAD bytes it takes several bursts.
+
+        more: these are only its next bytes, and another call will bring the rest.
+        """
+        for first in range(0, len(payload) or 1, MAX_PAYLOAD):
+            goes_on = more or first + MAX_PAYLOAD < len(payload)
+            self._queue.append(_Queued(payload[first : first + MAX_PAYLOAD], goes_on, not goes_on))
 
     def _begin_burst(self) -> Sent:
         if self._payload and not self._queue:
@@ -106,10 +129,12 @@ class Transmitter:
         label = classes[self._made % len(classes)]
         nonce = int(np.random.SeedSequence((self._seed, self._made)).generate_state(1)[0]) % NONCES
         own = self._queue.popleft() if self._queue else None
-        header = Header(self._made % SEQUENCES, nonce, len(own) if own else self._payload_bytes, not own)
+        header = Header(self._made % SEQUENCES, nonce, len(own.payload) if own else self._payload_bytes, not own)
+        header = replace(header, continued=self._inside_packet, more=bool(own and own.more))
+        self._inside_packet = header.more
         pattern = int((self._seed + self._made_of_class[label]) % self.patterns) if self.patterns else None
         header = header.with_pattern(pattern)
-        self._rest = self.format.modulate(label, header, own or self.format.test_payload(header))
+        self._rest = self.format.modulate(label, header, own.payload if own else self.format.test_payload(header))
         if self._amplitude != 1:
             self._rest *= np.float32(self._amplitude)
         self._silence = self._gap
@@ -117,7 +142,8 @@ class Transmitter:
         self._made_of_class[label] += 1
         count = len(self._rest) if self.limit is None else min(len(self._rest), self.limit - self.position)
         burst = Burst(self.position, count, label, self._amplitude**2, header.sequence, header.nonce, pattern=pattern)
-        return Sent(burst, self.format.channels(label, header))
+        packet_stop = burst.stop + self._gap if own and own.ends_packet else None
+        return Sent(burst, self.format.channels(label, header), packet_stop)
 
     def read_some(self, most: int) -> tuple[Samples, Sent | None]:
         """Up to `most` samples of one burst or gap, and the burst if it begins with them."""
