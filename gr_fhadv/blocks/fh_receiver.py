@@ -62,7 +62,7 @@ class _Receiving(StretchWorker):
     def _take_bursts(self, bursts: list[Packet]) -> None:
         bursts = [burst for burst in bursts if burst.sample_start >= self._heard_until]  # `idle` may have given them
         for burst in bursts:
-            self._heard_until = burst.sample_start + burst.sample_count // 2
+            self._heard_until = burst.sample_start + round(self.rate / self._plan.symbol_rate)
         self.tally.add(bursts)
         self._announce(self._reassembler.process(bursts))
 

@@ -17,6 +17,7 @@ from gr_fhadv.waveform.stream import SampleBuffer
 from gr_fhadv.waveform.tracking import track_phases
 
 LAG_SYMBOLS = 3  # how far from the sighting the burst may really start
+_END_SYMBOLS = 40
 _STRONG = 60  # the log-likelihood ratio at an Eb/N0 of 12 dB, above which errors come from fades, not noise
 
 
@@ -51,6 +52,7 @@ class Demodulator:
         self._refine(lead, LAG_SYMBOLS * self._oversampling, self._oversampling // 2)
         self._refine(lead, 3, 1)
         self._channels, self._baseband = lead, self._dehop(lead, 0)
+        self.broke_off = False
 
     def _samples(self, first_hop: int, hops: int) -> Samples:
         hop_samples = self._plan.hop_samples(self.label)
@@ -105,16 +107,18 @@ class Demodulator:
         return header or next(filter(None, map(read, other_joins(reading, LEAD_SYMBOLS))), None)
 
     def payload(self, header: Header) -> Payload:
-        """Call this once the whole burst is in the stream."""
+        """Call this once the whole burst is in the stream. It sets `broke_off` if the burst's end is missing."""
         self._extend(header)
         reading = read_hop_by_hop(self._baseband, self._oversampling, self._format.lead_symbols(header))
+        sureness = np.abs(reading.levels)
+        self.broke_off = bool(np.mean(sureness[-_END_SYMBOLS:]) < np.mean(sureness[:PREAMBLE_SYMBOLS]) / 4)
         payload = self._unpacked(header, reading.levels, reading.power, reading.drift)
         if payload.crc_ok:
             return payload
         symbols, drift = self._tracked()
         amplitude = float(symbols.real[:PREAMBLE_SYMBOLS] @ self._preamble) / PREAMBLE_SYMBOLS
         tracked = self._unpacked(header, symbols.real, amplitude**2, drift)
-        if tracked.crc_ok or np.median(np.abs(reading.levels)) < _STRONG:
+        if tracked.crc_ok or np.median(sureness) < _STRONG:
             return tracked
         covered = slice(LEAD_SYMBOLS, LEAD_SYMBOLS + 8 * (header.length + 4))
         levels = repaired(reading, covered, lambda each: self._format.read_payload(each, header)[1])

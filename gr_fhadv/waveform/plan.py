@@ -3,7 +3,6 @@
 import math
 import tomllib
 from dataclasses import asdict, dataclass, fields
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,11 @@ from gr_fhadv.errors import FhadvError, require
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e15
+    return (
+        isinstance(value, int | float | np.integer | np.floating)
+        and not isinstance(value, bool)
+        and bool(abs(value) < 1e15)
+    )
 
 
 def _check_rate(name: str, value: Any) -> None:

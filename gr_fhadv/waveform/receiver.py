@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gr_fhadv.errors import require
-from gr_fhadv.waveform.burst import DEFAULT_KEY, LEAST_FILLER, BurstFormat, Header, to_bits
+from gr_fhadv.waveform.burst import DEFAULT_KEY, LEAD_SYMBOLS, LEAST_FILLER, BurstFormat, Header, to_bits
 from gr_fhadv.waveform.demodulator import LAG_SYMBOLS, Demodulator
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.packets import LinkTally, Packet
@@ -74,7 +74,9 @@ class Receiver:
                     break
                 packets.append(self._read_packet(demodulator, header, count))
                 self._reading = None
-                self._begin_at(demodulator.start + count)
+                # Where a radio has dropped samples, another burst may begin before this one should have ended.
+                spliced = demodulator.broke_off and not packets[-1].crc_ok
+                self._begin_at(demodulator.start + (LEAD_SYMBOLS * self._symbol if spliced else count))
             else:
                 stop = self._position + self._search.needs(self._starts)
                 if stop + LAG_SYMBOLS * self._symbol > self._stream.stop and not ended:
