@@ -12,12 +12,8 @@ from numpy.typing import NDArray
 from gr_fhadv.errors import FhadvError, require
 
 
-def _is_number(value: object) -> bool:
-    return (
-        isinstance(value, int | float | np.integer | np.floating)
-        and not isinstance(value, bool)
-        and bool(abs(value) < 1e15)
-    )
+def _is_number(value: Any) -> bool:
+    return np.issubdtype(type(value), np.number) and bool(abs(value) < 1e15)
 
 
 def _check_rate(name: str, value: Any) -> None:
