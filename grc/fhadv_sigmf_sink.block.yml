@@ -82,6 +82,6 @@ documentation: |-
 
   Base Name: without the .sigmf-data ending; empty records nothing.
   Datatype: integer types clip at an amplitude of 1.
-  Sample Rate (0 is the plan's), Frequency (Hz) and Origin (Hz from it to the plan's 0 Hz) matter only if the stream's tags do not give them.
+  Sample Rate (samples a second), Frequency (Hz) and Origin (Hz from it to the plan's 0 Hz): as they are, they follow the stream's tags; a value overrules a tag, as it must behind a stock resampler or mixer.
 
 file_format: 1

@@ -10,7 +10,8 @@ import numpy as np
 import psutil
 import pytest
 import yaml
-from helpers import ROOT, fhadv, finish, start_python, wait_until
+from gnuradio import gr, zeromq
+from helpers import ROOT, fhadv, finish, refusal, start_python, vector_source, wait_until
 
 from gr_fhadv import blocks, open_recording
 from gr_fhadv.runtime.flowgraphs import BLOCK_FILES, FLOWGRAPHS, compile_flowgraphs, shipped_names
@@ -66,17 +67,22 @@ def test_the_dashboard_runs_and_its_controls_act(scripts):
         flowgraph = runpy.run_path(sys.argv[1])["dashboard"]()
         flowgraph.start()
 
-        def believes(label):
-            while flowgraph.means._shown[0, label] < 0.6:
+        def shows(label, outcome):
+            while True:
                 application.processEvents()
-                time.sleep(0.02)
+                time.sleep(0.05)
+                moment = flowgraph.view.watch.moment()
+                if (label, outcome) in [verdict[2:] for verdict in moment.verdicts] and moment.packets:
+                    return moment
 
-        believes(2)
+        assert shows(2, "wrong").share_wrong > 0.5
         flowgraph.set_attack_on(False)
         flowgraph.set_signal_class(3)
         flowgraph.set_snr_db(0)
         flowgraph.set_psr_db(-20)
-        believes(3)
+        assert {packet.outcome for packet in shows(3, "right").packets} == {"delivered"}
+        flowgraph._view_win.redraw()
+        assert flowgraph._view_win.pixmap().width() >= 1000
         flowgraph.stop()
         flowgraph.wait()
         print("followed", flush=True)
@@ -122,6 +128,17 @@ def test_run_compiles_and_passes_parameters():
     arguments = ["run", "transmitter", "--address", "", "--seconds", 0.01, "--signal-class", 3, "--record", "x"]
     assert finish(start_python(COMMAND, *arguments))[::2] == (0, "")
     assert json.loads(Path("x.sigmf-meta").read_text())["annotations"][0]["fhadv:class"] == 3
+
+
+def test_run_names_a_bad_parameter_and_fails_if_samples_were_lost():
+    assert "--snr-db abc" in refusal("run", "transmitter", "--address", "", "--snr-db", "abc")
+    with reserved_ports(1) as (port,):
+        stamps = [(0, "fhadv_position", 0), (50, "fhadv_position", 57), (99, "fhadv_end", True)]
+        sender = gr.top_block()
+        sender.connect(vector_source(np.ones(100), stamps), zeromq.push_sink(8, 1, f"tcp://127.0.0.1:{port}", 50, True))
+        sender.start()
+        status, _, errors = finish(start_python(COMMAND, "run", "record", "--source", port))
+    assert (status, "7 samples lost" in errors, open_recording("capture").count) == (1, True, 100)
 
 
 def test_two_demos_run_at_once():

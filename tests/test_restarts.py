@@ -244,3 +244,13 @@ def test_a_block_whose_output_ends_also_ends_a_slow_source():
     out, _ = stream_through(source, slow, block_of(_Holding(), np.complex64), blocks.head(8, 1000))
     assert len(out) == 1000
     assert slow.nitems_written(0) < 500_000  # far less than the block's own buffer
+
+
+def test_a_stream_can_meet_its_own_delayed_copy():
+    flowgraph, difference, sink = gr.top_block(), blocks.sub_cc(), blocks.vector_sink_c()
+    source = block_of(_Counting())
+    flowgraph.connect(source, block_of(_Holding(), np.complex64), (difference, 0))
+    flowgraph.connect((source, 0), (difference, 1))
+    flowgraph.connect(difference, blocks.head(8, 200_000), sink)
+    runtime.run(flowgraph)
+    assert sink.data() == [0] * 200_000

@@ -2,6 +2,7 @@ from .attacker import attacker as attacker
 from .channel import channel as channel
 from .classifier import classifier as classifier
 from .confidences import confidences as confidences
+from .display import display as display
 from .fh_modulator import fh_modulator as fh_modulator
 from .fh_receiver import fh_receiver as fh_receiver
 from .fh_source import fh_source as fh_source

@@ -1,8 +1,3 @@
-import runpy
-import sys
-import tempfile
-from pathlib import Path
-
 import click
 
 
@@ -13,13 +8,9 @@ def run(flowgraph: str, arguments: tuple[str, ...]) -> None:
     """Compile and run a flowgraph without Companion.
 
     FLOWGRAPH is a .grc file, or transmitter, attacker, adversary, receiver, record, replay, sdr_play,
-    sdr_transmit, sdr_receive or dashboard. `fhadv run FLOWGRAPH --help` lists its parameters.
+    sdr_transmit, sdr_receive, usrp_transmit, usrp_receive or dashboard. `fhadv run FLOWGRAPH --help` lists its
+    parameters. The status is 1 if samples were lost on the way.
     """
-    from gr_fhadv.runtime.flowgraphs import compile_flowgraphs
+    from gr_fhadv.runtime.flowgraphs import run_flowgraph
 
-    with tempfile.TemporaryDirectory(prefix="fhadv-") as folder:
-        (script,) = compile_flowgraphs([flowgraph], Path(folder))
-        sys.path.insert(0, folder)  # embedded Python blocks are compiled beside it
-        main = runpy.run_path(str(script))["main"]
-    sys.argv = [f"fhadv run {flowgraph}", *arguments]
-    main()
+    run_flowgraph(flowgraph, arguments)

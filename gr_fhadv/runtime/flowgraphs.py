@@ -4,12 +4,14 @@ import os
 import runpy
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from gr_fhadv.blocks import require_gnuradio
-from gr_fhadv.errors import require
+from gr_fhadv.blocks.support.failure import losers
+from gr_fhadv.errors import FhadvError, require
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _SHARE = _PACKAGE / "share" if (_PACKAGE / "share").is_dir() else _PACKAGE.parent  # a wheel, or a checkout
@@ -50,4 +52,25 @@ def compile_flowgraphs(names: Sequence[str], folder: Path) -> list[Path]:
 
 
 def flowgraph_class(script: Path) -> Any:
+    """The top block that a compiled flowgraph defines; its parameters are the flowgraph's."""
     return runpy.run_path(str(script))[script.stem]
+
+
+def run_flowgraph(name: str, arguments: Sequence[str]) -> None:
+    """Compile a flowgraph and run it with a command line. It is an error if our blocks lose samples."""
+    with tempfile.TemporaryDirectory(prefix="fhadv-") as folder:
+        (script,) = compile_flowgraphs([name], Path(folder))
+        sys.path.insert(0, folder)  # embedded Python blocks are compiled beside it
+        main = runpy.run_path(str(script))["main"]
+    sys.argv = [f"fhadv run {name}", *arguments]
+    losers.clear()
+    try:
+        main()
+    except FhadvError:
+        raise
+    except (ValueError, OverflowError) as error:  # from a parameter's expression, such as float(snr_db)
+        raise FhadvError(f"{name} cannot run with '{' '.join(arguments)}': {error}") from error
+    except SystemExit as stop:  # Companion's programs answer Ctrl-C so
+        if stop.code:
+            raise
+    require(not losers, f"{name} lost samples in {', '.join(sorted(losers))}, as told above")

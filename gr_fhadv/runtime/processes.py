@@ -12,12 +12,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from gr_fhadv.errors import FhadvError
+from gr_fhadv.errors import FhadvError, require
 
 
 @contextmanager
 def reserved_ports(count: int) -> Iterator[list[str]]:
-    """Free loopback ports. They stay bound but not listening, so ZMQ can take them and nobody else will."""
+    """Free loopback ports. They stay bound but not listening, so on Linux ZMQ can take them and nobody else will."""
+    require(sys.platform == "linux", "the demo runs only on Linux; elsewhere, start its flowgraphs with `fhadv run`")
     with ExitStack() as stack:
         holders = [stack.enter_context(socket.socket()) for _ in range(count)]
         for holder in holders:

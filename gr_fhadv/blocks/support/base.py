@@ -6,9 +6,11 @@ import numpy as np
 from gnuradio import blocks, gr
 
 from gr_fhadv.blocks.support.buffers import Inlet
+from gr_fhadv.blocks.support.runs import new_readers
 from gr_fhadv.blocks.support.worker import BATCH, BUFFER, OUTPUT_BUFFER, Worker
 
 __all__ = ["BUFFER", "Block", "Worker"]
+_BYPASS_BUFFER = 2 * BUFFER  # the digital attacker holds back the most: 123 ms, or 1.6 million samples
 
 
 def _size(kind: Any) -> int:
@@ -25,6 +27,18 @@ class Block(gr.hier_block2):
     def __init__(self, name: str, takes: Any = None, gives: Any = None) -> None:
         gr.hier_block2.__init__(self, name, _signature(takes), _signature(gives))
         self._takes, self._gives = takes, gives
+        self._readers: dict[int, bool] = {}  # by id: whether that reader may hold samples back
+
+    def to_basic_block(self) -> Any:
+        """GNU Radio calls this for each connection.
+
+        Where a stream both passes through and bypasses one of our blocks, as when a display shows clean and attacked
+        samples together, the bypass must buffer all that our block holds back, or the flowgraph would stall.
+        """
+        self._readers |= {id(each): isinstance(each, Block) and bool(each._gives) for each in new_readers(self)}
+        if len(self._readers) > 1 and any(self._readers.values()):
+            self.set_min_output_buffer(_BYPASS_BUFFER)
+        return self._impl.to_basic_block()
 
     def install(self, worker: Worker, *, source: Any = None, sink: Any = None, outputs: tuple[str, ...] = ()) -> None:
         """Connect `worker` between this block's ports, or a stock `source` or `sink` inside it.
@@ -58,4 +72,6 @@ class Block(gr.hier_block2):
     def set_min_output_buffer(self, *port_and_items: int) -> None:
         """As a stock block's. A larger buffer is faster, and loses more at a lock() or stop()."""
         if self._gives:
-            self.worker.outlet.block.set_min_output_buffer(0, port_and_items[-1])
+            last = self.worker.outlet.block
+            last.set_min_output_buffer(0, max(port_and_items[-1], last.min_output_buffer(0)))
+            last.set_max_output_buffer(0, -1)  # an earlier run's size would count as the maximum

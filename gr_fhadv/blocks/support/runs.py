@@ -1,12 +1,14 @@
-"""What a block can learn about the flowgraph that is starting it, which GNU Radio itself does not tell."""
+"""What a block can learn about the flowgraph that is connecting or starting it, which GNU Radio itself does not tell."""
 
 import sys
+import traceback
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import pmt
 from gnuradio import gr
 
-_START, _UNLOCK = gr.top_block.start.__code__, gr.top_block.unlock.__code__
+_CONNECT, _START, _UNLOCK = (getattr(gr.top_block, name).__code__ for name in ("connect", "start", "unlock"))
 
 
 class Run(NamedTuple):
@@ -33,6 +35,14 @@ class Run(NamedTuple):
             for target in [pmt.nth(index, listeners) for index in range(pmt.length(listeners))]:
                 if f"{block.alias()}:{port}->{pmt.car(target)}:{pmt.cdr(target)}" not in self.message_edges:
                     block.message_port_unsub(port, target)
+
+
+def new_readers(block: Any) -> list[Any]:
+    """The blocks to which the connect() call in progress, if there is one, joins the output of `block`."""
+    calls = (frame for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code is _CONNECT)
+    points = next((frame.f_locals["points"] for frame in calls), ())
+    chain = [point[0] if isinstance(point, tuple | list) else point for point in points]
+    return [reader for writer, reader in pairwise(chain) if writer is block]
 
 
 def current_run() -> Run:

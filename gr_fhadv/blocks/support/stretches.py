@@ -53,7 +53,6 @@ class StretchWorker(Worker):
 
     def begin(self) -> None:
         """A stretch begins at offset `stretch_start`, with `rate` and `origin`."""
-        raise NotImplementedError
 
     def feed(self, samples: Samples, tags: list[Tag]) -> None:
         """`samples` are a copy if the worker `keeps_samples`, and else GNU Radio's own buffer."""
@@ -61,7 +60,6 @@ class StretchWorker(Worker):
 
     def end(self) -> None:
         """The stretch has ended: give out all that is held back."""
-        raise NotImplementedError
 
     def skip(self, samples: Samples, start: int, tags: list[Tag]) -> None:
         """What becomes of input that there is no time for."""

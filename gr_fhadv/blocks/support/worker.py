@@ -192,7 +192,6 @@ class Worker(gr.basic_block):
         if self.inlet:
             self.inlet.start()
         self.outlet.start()
-        self.claim.reads += getattr(self.__dict__.get("reads_files"), "__iter__", list)()  # TRANSITION
         self.claim.hold()
         self.starting()
 
