@@ -32,7 +32,7 @@ def run_script(script, *arguments, python=sys.executable):
 @pytest.mark.parametrize("name", [name for name in dir(blocks) if inspect.isclass(getattr(blocks, name))])
 def test_block_files_match_the_code(name):
     described, block = yaml.safe_load((BLOCK_FILES / f"fhadv_{name}.block.yml").read_text()), getattr(blocks, name)
-    inspect.signature(block).bind(**{parameter["id"]: None for parameter in described["parameters"]})
+    inspect.signature(block).bind(**{each["id"]: None for each in described["parameters"] if each["id"] != "gui_hint"})
     assert all(hasattr(block, call.partition("(")[0]) for call in described["templates"].get("callbacks", []))
     assert described["asserts"]
     assert len(described["documentation"]) > 100

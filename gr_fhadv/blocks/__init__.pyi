@@ -6,12 +6,15 @@ from .display import display as display
 from .fh_modulator import fh_modulator as fh_modulator
 from .fh_receiver import fh_receiver as fh_receiver
 from .fh_source import fh_source as fh_source
+from .from_radio import from_radio as from_radio
 from .json_sink import json_sink as json_sink
+from .radio_centre import radio_centre as radio_centre
 from .sdr_sink import sdr_sink as sdr_sink
 from .sdr_source import sdr_source as sdr_source
 from .sigmf_sink import sigmf_sink as sigmf_sink
 from .sigmf_source import sigmf_source as sigmf_source
 from .support.startup import brief_errors as brief_errors
 from .support.startup import require_gnuradio as require_gnuradio
+from .to_radio import to_radio as to_radio
 from .zeromq_sink import zeromq_sink as zeromq_sink
 from .zeromq_source import zeromq_source as zeromq_source

@@ -72,19 +72,18 @@ class Scribe(Salvageable):
             "the stream's sample rate changed, and a SigMF recording can have only one",
         )
         stored["core:sample_rate"] = self._tuning.rate
-        fields: Fields = {}
         if piece.broken:
             self._capture_start, self._dated = position, False
             self._lost = 0 if piece.lost is None else self._lost + piece.lost
-            fields |= {metadata.BREAK: True} if piece.lost is None and position else {}
             if self._burst[START] < position < self._burst[START] + self._burst[COUNT]:
                 self._burst[COUNT] = position - self._burst[START]
+        self._describe_capture({metadata.BREAK: True} if piece.lost is None and position else {})
         date = next((keys.tagged_date(each) for each in piece.tags if each.key == keys.TIME), None)
         if date and not self._dated:
-            if position > self._capture_start:  # the index shows readers that the new capture is no break
-                self._capture_start, fields[_INDEX] = position, position + self._lost
-            fields[_DATE], self._dated = date, True
-        self._describe_capture(fields)
+            # A date needs a capture that begins at its sample. The index shows readers that this is no break.
+            index = {_INDEX: position + self._lost} if position > self._capture_start else {}
+            self._capture_start, self._dated = position, True
+            self._describe_capture({_DATE: date, **index})
 
     def _note(self, each: Tag) -> None:
         if each.key == keys.BURST:
