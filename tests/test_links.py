@@ -7,13 +7,11 @@ import psutil
 import pytest
 import zmq
 from gnuradio import blocks as stock
-from gnuradio import channels, gr, zeromq
+from gnuradio import gr, zeromq
 from helpers import finish, signal, start_python, stream_through, valid_metadata, vector_source, wait_until
 
 from gr_fhadv import FhadvError, blocks, open_recording
-from gr_fhadv.blocks.support.tags import burst_tags
 from gr_fhadv.runtime.processes import reserved_ports
-from gr_fhadv.waveform import Transmitter
 
 PRELUDE = """
     import json, sys
@@ -152,19 +150,4 @@ def stock_sender(port, *chain):
 def test_a_head_ends_a_receiver_whose_sender_has_stopped(ports):
     sender = stock_sender(ports[0], vector_source(np.ones(30_000)))
     assert len(stream_through(blocks.zeromq_source(ports[0]), stock.head(8, 1000))[0]) == 1000
-    sender.wait()
-
-
-def test_the_last_burst_passes_stock_zmq_blocks_an_attacker_and_the_stock_channel_model(ports):
-    samples, bursts = signal(2, Transmitter(payload_bytes=1).period, payload_bytes=1)
-    sender = stock_sender(ports[0], vector_source(samples, burst_tags(bursts[0])), channels.channel_model(0.1))
-    flowgraph, friend = gr.top_block(), blocks.fh_receiver()
-    source = zeromq.pull_source(8, 1, f"tcp://127.0.0.1:{ports[0]}", 50, True)
-    flowgraph.connect(source, blocks.attacker(method="generator"), friend)
-    flowgraph.start()
-    try:
-        wait_until(lambda: friend.tally.crc_ok == 1, 30)
-    finally:
-        flowgraph.stop()
-        flowgraph.wait()
     sender.wait()

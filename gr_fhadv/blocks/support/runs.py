@@ -1,4 +1,4 @@
-"""What a block can learn about the flowgraph that is connecting or starting it, which GNU Radio itself does not tell."""
+"""What a block can learn of the flowgraph that connects or starts it, which GNU Radio itself does not tell."""
 
 import sys
 import traceback

@@ -91,6 +91,9 @@ class Scribe(Salvageable):
             self._burst = self.writer.annotate(entry)
         elif each.key == keys.CONDITION:
             self._burst["fhadv:condition"] = each.python
+        elif each.key == keys.METHOD:
+            begins_burst = self._burst[COUNT] and self._burst[START] == each.offset
+            (self._burst if begins_burst else self.writer.annotate({START: each.offset}))["fhadv:method"] = each.python
         elif each.key == keys.SKIPPED:
             skipped = {"core:label": "attack skipped", metadata.SKIPPED: True}
             self.writer.annotate({START: each.offset, COUNT: each.python, **skipped})

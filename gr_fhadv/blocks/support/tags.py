@@ -11,7 +11,7 @@ from gr_fhadv.errors import FhadvError
 from gr_fhadv.waveform.stream import Burst
 
 BURST, CLASS, HOP = "fhadv_burst", "fhadv_class", "fhadv_hop"
-CONDITION, SKIPPED = "fhadv_condition", "fhadv_skipped"
+CONDITION, METHOD, SKIPPED = "fhadv_condition", "fhadv_method", "fhadv_skipped"
 GAP, ORIGIN, ANNOTATION = "fhadv_gap", "fhadv_origin", "fhadv_annotation"
 POSITION, END = "fhadv_position", "fhadv_end"
 RATE, FREQUENCY, TIME = "rx_rate", "rx_freq", "rx_time"
