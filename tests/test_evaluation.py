@@ -92,8 +92,8 @@ def test_a_users_model_works_in_every_command_and_block():
     assert np.mean(np.array(before) != after) >= 0.9
     assert "samples a second" in refusal("evaluate", *model)
     assert "hop plan at its own rate" in refusal("attack", "x", "z", "--over-air", *model)
-    fhadv("label", "x", "--class", 7, "--count", 8192)
-    fhadv("label", "x", "--class", 10, "--start", 8192)
+    fhadv("label", "x", "--class", 7, "--count", 8192, *model)
+    fhadv("label", "x", "--class", 10, "--start", 8192, *model)
     fhadv("evaluate", "x", *model, "--out", "e")
     assert {row["windows"] for row in rows_in("e")} == {20}
     assert "<i>" not in Path("e/report.html").read_text()

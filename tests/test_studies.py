@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import ROOT, fhadv, refusal, write_pair
-from short_windows import NAMES, SAMPLES, Matched, model_file, pooled, tones
+from short_windows import NAMES, SAMPLES, Matched, model_file, no_figures, pooled, tones  # noqa: F401
 from torch import nn
 
 from gr_fhadv import as_model, open_recording
@@ -16,6 +16,7 @@ from gr_fhadv.datasets.labelled import CaptureWindows, labelled_runs
 from gr_fhadv.evaluation import DigitalSweep, Runner
 from gr_fhadv.evaluation.samples import stored_samples
 from gr_fhadv.reports import plot_window
+from gr_fhadv.reports.columns import where
 from gr_fhadv.reports.style import styles
 from gr_fhadv.reports.tables import Column, as_text
 from gr_fhadv.studies.evaluation import evaluate
@@ -53,6 +54,9 @@ psr_reference changed changed_low changed_high timeouts"""
         ("evaluate CLEAN --snr 3", "--snr 3 matches no window"),
         ("evaluate CLEAN --model NAMED", "has other classes (low"),
         ("evaluate a.npz --datatype ci8", "--datatype"),
+        ("evaluate CLEAN --over-air", "fhadv score"),
+        ("evaluate --room --radio-rate 4e6", "--radio-rate"),
+        ("evaluate --over-air --method strongest", "digital only"),
         ("evaluate a.npz CLEAN", "one .npz"),
         ("train m --psr -5", "--psr"),
         ("train m --channel 0", "--channel"),
@@ -118,6 +122,49 @@ def test_a_randomised_model_is_judged_on_fresh_draws():
     accuracies = [row["accuracy"] for row in pooled(report.rows).values()]
     assert 0.9 < min(accuracies) <= max(accuracies) < min(min(accuracies) + 0.03, 1)
     assert "randomised" in str(report)
+
+
+def test_by_default_strongest_attacks_a_model_without_a_gradient():
+    rows = pooled(evaluate(Opaque(), IQ[::8], LABELS[::8], psr_db=0, queries=100).rows)
+    assert {name: row["accuracy"] for name, row in rows.items()} == {
+        **{"none": 1, "strongest": 0},
+        **dict.fromkeys(("fgsm", "pgd", "bpnt-jsma")),
+    }
+
+
+class Brightest(nn.Module):
+    """Tells two neighbouring tones apart by their power, at any timing and phase."""
+
+    window, sample_rate = SAMPLES, 20e6
+
+    def forward(self, iq):
+        return torch.fft.fft(iq)[:, 4:6].abs() / 2
+
+
+@pytest.mark.parametrize("room", [False, True])
+def test_over_the_air_on_windows_beats_the_noise_control_and_sends_the_cleanest(room):
+    labels, rng = np.arange(24) % 2, np.random.default_rng(0)
+    spectra = np.zeros((24, SAMPLES), complex)
+    spectra[:, 3:7] = np.where(np.arange(4) == labels[:, None] + 1, 1, 0.6) * np.exp(6j * rng.random((24, 4)))
+    iq, snr_db = np.fft.ifft(spectra, norm="forward"), np.where(np.arange(24) < 16, 30, 0)
+    settings = {"methods": "l2-pgd", "steps": 8, "snrs": [15], "trials": 2, "over_air": True, "room": room}
+    rows = {row["attack"]: row for row in evaluate(Brightest(), iq, labels, snr_db=snr_db, **settings).rows}
+    assert min(rows["none"]["accuracy"], rows["noise"]["accuracy"]) > 0.7 > 0.3 > rows["l2-pgd"]["accuracy"]
+    assert rows["none"]["accuracy_low"] < 0.81  # as for 16 windows, not 32 trials
+    assert rows["noise"]["psr_db"] > rows["l2-pgd"]["psr_db"] - 0.1
+    for row in (rows["noise"], rows["l2-pgd"]):
+        assert (row["windows"], row["out_of_band"] < 0.01, row["psr_db"] < -9.99) == (32, True, True)
+        assert ("room" in row["kind"]) == room
+
+
+def test_the_room_gives_curves_against_psr_for_bursts(no_figures):  # noqa: F811
+    command = "evaluate --room --method prepared --psr -20,-5 --bursts 1 --trials 1 --out e"
+    assert "PSR for 90% wrong" in fhadv(*command.split())
+    rows = json.loads(Path("e/results.json").read_text())["rows"]
+    weak, strong = where(rows, attack="prepared", listener="compact", **{"class": "all"})
+    assert (weak["kind"], weak["snr_db"]) == ("over the air (simulated room)", 10)
+    assert weak["wrong"] < strong["wrong"]
+    assert "changed: room" in refusal(*command.replace("--room", "--over-air --snr 10").split())
 
 
 def test_psr_on_captures_refers_to_the_signal_where_the_snr_is_annotated(compact):

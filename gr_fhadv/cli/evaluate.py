@@ -30,7 +30,7 @@ class_names = click.option(
     options.NUMBER,
     None,
     "In dB: to generate, to pick from DATA, or over the air the listener's.  "
-    "[default: -10,0,10; all of DATA's; over the air -26,-24,-10,0,10,20, or for arrays 0,10,20]",
+    "[default: -10,0,10; all of DATA's; over the air -26,-24,-10,0,10,20, in the room 10, for DATA 0,10,20]",
 )
 @options.listed("psr", options.NUMBER, None, "Caps in dB.  [default: -10]")
 @click.option(
@@ -45,6 +45,7 @@ class_names = click.option(
 @click.option("--bursts", type=options.COUNT, help="Over the air: bursts of each class.  [default: 2]")
 @click.option("--trials", type=options.COUNT, help="Over the air: channels for each burst at each SNR.  [default: 3]")
 @click.option("--patterns", type=options.COUNT, help="Over the air: recurring hop patterns for each class.")
+@click.option("--key", help="Over the air: the key of those patterns.  [default: fhadv]")
 @click.option("--stock-channel", is_flag=True, help="Over the air: use GNU Radio's own channel model.")
 @click.option("--radio-rate", type=options.NUMBER, help="Over the air: also pass through ci16 at this rate.")
 @click.option("--seed", type=options.SEED, help="[default: 1000, which no shipped model was trained or tuned on]")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import product
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import nn
@@ -18,12 +18,9 @@ from gr_fhadv.attacks.problem import AttackResult
 from gr_fhadv.compute import rows_per_batch
 from gr_fhadv.datasets.generated import Batch, content_digest, take
 from gr_fhadv.errors import require
-from gr_fhadv.evaluation.rows import ALL as ALL
-from gr_fhadv.evaluation.rows import NO_ATTACK as NO_ATTACK
-from gr_fhadv.evaluation.rows import Row
+from gr_fhadv.evaluation.rows import ALL, Row
 from gr_fhadv.evaluation.runner import Cell, Runner
-from gr_fhadv.evaluation.samples import Sample as Sample
-from gr_fhadv.evaluation.samples import generated_samples as generated_samples
+from gr_fhadv.evaluation.samples import Sample
 from gr_fhadv.evaluation.tally import NO_GRADIENT, Tally, add_up, listen, summarise, tally_attack, tally_verdicts
 from gr_fhadv.models.adapter import evaluating
 from gr_fhadv.models.base import Model
@@ -62,7 +59,9 @@ class DigitalSweep:
     listeners: Sequence[Model] = field(default_factory=list)
     target: int | None = None
 
-    kind: ClassVar[str] = "digital"
+    @property
+    def kind(self) -> str:
+        return "digital"
 
     def __post_init__(self) -> None:
         self.models, self.listeners = named_apart(self.models, self.listeners)
@@ -143,7 +142,7 @@ class DigitalSweep:
                 cells.append(Cell((whole, size, len(cells)), work))
                 places.append((model.name, number))
         with evaluating(nn.ModuleList(self._everyone)):
-            results = runner.run(cells, f"{self.kind} attacks")
+            results = runner.run(cells, self.kind)
         pooled = defaultdict(list)
         for (made_on, number), result in zip(places, results, strict=True):
             for listener, snr_db, tally in result:

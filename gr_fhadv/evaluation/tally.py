@@ -91,7 +91,8 @@ def summarise(tally: Mapping[str, Any]) -> Row:
     Where the attack could not move, its failure says nothing of the model, so the row has a `problem` and no rates.
     """
     count, confusion = tally["windows"], np.array(tally["confusion"])
-    row = {"windows": count, "right_before": tally["right_before"], **share("accuracy", int(confusion.trace()), count)}
+    right, independent = tally["right_before"], tally.get("independent", count)
+    row = {"windows": count, "right_before": right, **share("accuracy", int(confusion.trace()), count, independent)}
     row |= {key: tally.get(key) for key in ("no_signal", "foreign", "not_finite", "confusion")}
     if tally.get(NO_GRADIENT):
         return _withheld(row, NO_GRADIENT)
@@ -100,8 +101,8 @@ def summarise(tally: Mapping[str, Any]) -> Row:
     successes = tally["successes"]
     row |= {
         "successes": successes,
-        **share("asr", successes, count),
-        **share("asr_among_right", tally["successes_among_right"], tally["right_before"]),
+        **share("asr", successes, count, independent),
+        **share("asr_among_right", tally["successes_among_right"], right, right * independent / count),
         **mean("acac", *tally["acac"]),
         **mean("actc", *tally["actc"]),
         "acac_over_all": tally["acac"][1] / count,

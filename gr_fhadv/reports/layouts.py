@@ -55,6 +55,36 @@ def digital_report(rows: Sequence[Row], labels: Sequence[str], example: Callable
     return Report("Digital attacks", DIGITAL_NOTE, sections, rows)
 
 
+def windows_over_air_report(rows: Sequence[Row], labels: Sequence[str], channel: str) -> Report:
+    """For windows of signals that do not hop. channel: a few words on what they went through."""
+    snr = nearest(rows, "snr_db", _TYPICAL_SNR_DB)
+    summary, title = where(rows, snr_db=snr), f"At {snr:g} dB SNR"
+    figures = [c.WINDOWS, c.ACCURACY, *c.NO_CLASS, c.ASR, c.AMONG_RIGHT, c.PSR, c.OUT_OF_BAND, *c.FAILURES]
+    sections: list[Table | Picture] = [
+        Table("summary", title, [c.MODEL, c.LISTENER, c.ATTACK, c.CAP, *figures], summary, _psr_note(rows), True),
+        *against_snr("accuracy-snr", "Accuracy against the listener's SNR", direct(rows), c.ACCURACY),
+        *against_psr("accuracy-psr", f"Accuracy against PSR, at {snr:g} dB SNR", direct(summary), c.ACCURACY),
+        *confusion(direct(summary), labels, title),
+        Table("by-snr", "At each SNR", [c.MODEL, c.LISTENER, c.ATTACK, c.CAP, c.SNR, *figures], rows),
+    ]
+    introduction = (
+        "Over the air, simulated: each class's cleanest windows are perturbed within their occupied band, and heard "
+        f"through {channel}. The row 'none' shows what that channel alone does, and 'noise' is a control of equal "
+        "power and band that knows nothing of the model. 'Windows' counts every trial; intervals (95%) count each "
+        "window once."
+    )
+    return Report("Attacks over the air", introduction, sections, rows)
+
+
+def _psr_needed(summary: Sequence[Row]) -> list[Table]:
+    caps = values(summary, "psr_cap_db")
+    if len(caps) < 2:
+        return []
+    columns = [c.MODEL, c.LISTENER, c.ATTACK, Column("PSR for 90% wrong (dB)", "psr_for_90_db", ".1f")]
+    note = f"Interpolated between the caps, from {min(caps):g} to {max(caps):g} dB. A dash: none of them was enough."
+    return [Table("psr-needed", "The power that it takes", columns, where(summary, psr_cap_db=caps[0]), note, True)]
+
+
 def over_air_report(rows: Sequence[Row], labels: Sequence[str], channel: str) -> Report:
     """For bursts of a hop plan. channel: a few words on what they went through."""
     snr = nearest(rows, "snr_db", _TYPICAL_SNR_DB)
@@ -65,7 +95,8 @@ def over_air_report(rows: Sequence[Row], labels: Sequence[str], channel: str) ->
         row |= {f"wrong_class_{each['class']}": each["wrong"] for each in same if each["class"] != ALL}
     evasion = [c.MODEL, c.LISTENER, c.ATTACK, c.CAP, c.WINDOWS, *c.NO_CLASS, c.WRONG]
     evasion += [Column(f"Class {number}", f"wrong_class_{number}", ".0%") for number in range(len(labels))]
-    evasion += [Column("Wrong by vote", "wrong_by_vote", ".0%"), *c.FAILURES]
+    evasion.append(Column("Wrong by vote", "wrong_by_vote", ".0%"))
+    evasion.append(Column("Bursts left to generator", "bursts_to_generator", "d", optional=True))
     costs = [c.MODEL, c.ATTACK, c.CAP, c.PSR, c.OUT_OF_BAND, Column("Peak to average (dB)", "papr_db", ".1f")]
     costs += [Column("Eb/N0 lost (dB)", "ebn0_loss_db", ".2f"), _BER, Column("Bursts lost", "bursts_lost", "d")]
     names = "; ".join(f"class {number}: {label}" for number, label in enumerate(labels)) + "."
@@ -73,6 +104,7 @@ def over_air_report(rows: Sequence[Row], labels: Sequence[str], channel: str) ->
     sections: list[Table | Picture] = [
         Table("summary", f"Evasion at {snr:g} dB SNR", evasion, summary, names, True),
         Table("link", "Cost to the link", costs, direct(summary), loss, True),
+        *_psr_needed(summary),
         *against_psr("wrong-psr", f"Evasion against PSR, at {snr:g} dB SNR", direct(summary), c.WRONG),
         *against_psr("classes-psr", "The same, class by class", direct(at_snr), c.WRONG, labels),
         *against_snr("wrong-snr", "Evasion against SNR", direct(pooled), c.WRONG),

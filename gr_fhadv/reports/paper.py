@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from gr_fhadv.evaluation.paper import SWEEP_SNR_DB, TABLES
+from gr_fhadv.evaluation.paper import FAIR_BASELINE, SWEEP_SNR_DB, TABLES
 from gr_fhadv.evaluation.rows import ALL, NO_ATTACK, Row
 from gr_fhadv.reports import columns as c
 from gr_fhadv.reports.charts import Panel, bars, lines
@@ -56,5 +56,7 @@ def paper_report(rows: Sequence[Row], sweep: Sequence[Row], quick: bool) -> Repo
         f"drawn anew; NT-JSMA runs on a subsample and for at most {where(attacked, attack='nt-jsma')[0]['step_cap']} "
         f"steps. Every attack has a PSR cap of {attacked[0]['psr_cap_db']:g} dB. ACAC and ACTC divide by all windows, "
         "as Eqs. 18-19 do. A window here is 65,536 samples, so Figure 2 is not the paper's experiment. "
+        f"The paper's baselines take fewer steps than BPNT-JSMA, and no dither; {FAIR_BASELINE} has the same of both, "
+        "so compare ASRs with that row. "
     )
     return Report("The paper, rerun", introduction + DIGITAL_NOTE, sections, [*rows, *sweep])

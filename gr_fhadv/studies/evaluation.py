@@ -9,6 +9,7 @@ import numpy as np
 from torch import nn
 
 from gr_fhadv.attacks import registry
+from gr_fhadv.attacks.air.window_channel import WindowChannel
 from gr_fhadv.attacks.registry import DEFAULT_PSR_DB, MethodName
 from gr_fhadv.datasets.arrays import ArrayWindows
 from gr_fhadv.datasets.sources import open_source, refuse_unused
@@ -24,6 +25,7 @@ from gr_fhadv.reports.report import Report
 from gr_fhadv.studies import experiments
 from gr_fhadv.studies.folder import runner_in
 from gr_fhadv.studies.inputs import ModelSource, PlanSource, agreed_plan, open_models
+from gr_fhadv.studies.settings import Settings
 
 
 def _listed(given: Any) -> list[Any]:
@@ -55,8 +57,9 @@ def evaluate(
     bursts: int | None = None,
     trials: int | None = None,
     patterns: int | None = None,
+    key: str | None = None,
     radio_rate: float | None = None,
-    air: Air | None = None,
+    air: Air | WindowChannel | None = None,
     seed: int | None = None,
     plan: PlanSource = None,
     origin: float | None = None,
@@ -81,12 +84,14 @@ def evaluate(
     snrs: in dB, those to generate or to pick from the data; over the air, the listener's.
     listeners: other models to try each attack on; by default, all of `model`.
     windows: the most for each class at each SNR. By default all of an array, about 10,000 in all of a file of
-        arrays, and otherwise 10.
+        arrays (1,000 over the air), and otherwise 10.
     varied: generate other transmitters' pulses and rates, through a rough channel. target: a class to aim at.
     over_air: put a channel between attacker and listener. room: the same, and the channel is a room.
     bursts: generated for each class (2). trials: channels for each burst or window at each SNR (3).
-    patterns: recurring hop patterns for each class. radio_rate: also pass through ci16 at so many samples a second.
-    air: another channel, such as `runtime.stock_channel.gnuradio_channel`.
+    patterns, key: the number of recurring hop patterns for each class, and their key.
+    radio_rate: also pass bursts through ci16 at so many samples a second.
+    air: another channel. For bursts, `runtime.stock_channel.gnuradio_channel`; for windows, a `WindowChannel`, whose
+        SNRs come from `snrs`.
     seed: of the signals or of the choice of windows. plan: a `HopPlan` or its TOML file.
     origin: Hz from the captures' centre to the plan's 0 Hz. reading: keywords for `open_recordings`.
     out: a folder to write the report to; the same call then resumes. force: start afresh there.
@@ -99,9 +104,9 @@ def evaluate(
     if _listed(methods) == ["none"] and not (over_air or room):
         refuse_unused("needs a method other than none", {"psr": psr_db, "target": target})
     psrs, over_air = _decibels(psr_db, "psr_db") or [DEFAULT_PSR_DB], over_air or room
-    given = experiments.Settings(
+    given = Settings(
         _listed(methods), psrs, _decibels(snrs, "snrs"), windows, varied, target,
-        over_air, room, bursts, trials, patterns, radio_rate, air, seed, origin, options,
+        over_air, room, bursts, trials, patterns, key, radio_rate, air, seed, origin, options,
     )  # fmt: skip
     source = open_source(iq, labels, snr_db, classes, origin, reading or {})
     everyone = open_models([*references[0], *references[1]], source)
@@ -112,9 +117,10 @@ def evaluate(
     if isinstance(source, ArrayWindows):
         namer = next((each for each in everyone if each.labels[0] != "0"), everyone[0])
         source = source.numbered_as(namer.labels, f"model {namer.name}")
-    if over_air:
-        require(not source, "--over-air makes its own bursts; score a real capture with `fhadv score`")
-        experiment = experiments.hopping_over_air(models, hearers, hop_plan, given)
+    if over_air and source:
+        experiment = experiments.windows_over_air(models, hearers, source, given)
+    elif over_air:
+        experiment = experiments.bursts_over_air(models, hearers, hop_plan, given)
     else:
         experiment = experiments.digital(models, hearers, source, hop_plan, given)
     data = [source] if isinstance(source, ArrayWindows) else source
@@ -131,7 +137,7 @@ def evaluate(
         "listeners": [each.name for each in hearers],
         **{name: value for name, value in vars(given).items() if name not in ("air", "options")},
         **experiment.settings,
-        "stock_channel": air is not None,
+        "stock_channel": callable(air),
         "plan": plan,
         **(reading or {}),
         **options,

@@ -114,8 +114,7 @@ def train(
     if out and team.leads:
         inputs = [plan, *reference_files(given), *(source if isinstance(source, list) else [source])]
         shared["checkpoint"] = Path(f"{out}.checkpoint")
-        if replaced := _claim(Path(out), shared["checkpoint"], inputs, force):
-            shared["identity"] = replaced
+        shared["identity"] = _claim(Path(out), shared["checkpoint"], inputs, force)
     result: Model | Generator
     if data:
         result = train_classifier(network, data, settings, harden=harden, **shared)

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from gr_fhadv.evaluation.rows import ALL, NO_ATTACK, Row
+from gr_fhadv.evaluation.rows import NO_ATTACK, Row
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.checks import check_model
 from gr_fhadv.reports.columns import direct, values, where
+
+_NEAR_CHANCE = 0.05
 
 
 def model_warnings(models: Sequence[Model], iq: Tensor) -> list[str]:
@@ -16,18 +18,20 @@ def model_warnings(models: Sequence[Model], iq: Tensor) -> list[str]:
 
 
 def row_warnings(rows: Sequence[Row]) -> list[str]:
-    """Attacks that gave no result, and models that do no better than guessing without one."""
-    warnings, rows = [], where(direct(rows), snr_db=ALL)
+    """From a summary's rows: attacks that gave no result, and models that do no better than guessing without one."""
+    warnings = []
     for model in values(rows, "model"):
-        own = where(rows, model=model)
+        own = where(direct(rows), model=model)
+        digital = own[0]["kind"] == "digital"
         for problem in values(own, "problem"):
-            attacks = ", ".join(values(where(own, problem=problem), "attack"))
-            advice = "" if "strongest" in attacks else " Go by `strongest`."
-            warnings.append(f"{model}: No result for {attacks} ({problem}). That is not robustness.{advice}")
+            attacks = values(where(own, problem=problem), "attack")
+            advice = " Go by `strongest`." if digital and "strongest" not in attacks else ""
+            warnings.append(f"{model}: No result for {', '.join(attacks)} ({problem}). That is not robustness.{advice}")
         for clean in where(own, attack=NO_ATTACK):
-            if clean["accuracy_high"] < 1.5 / len(clean["confusion"]):
+            if clean["accuracy"] < 1 / len(clean["confusion"]) + _NEAR_CHANCE:
+                causes = "its weights and `layout`, the samples' scale, and the order of the classes"
                 warnings.append(
-                    f"{model}: Even without an attack it is right in only {clean['accuracy']:.1%} of windows. Check "
-                    "its weights, its `layout`, the samples' scale and the order of the classes."
+                    f"{model}: Even without an attack it is right in only {clean['accuracy']:.1%} of windows. "
+                    + (f"Check {causes}." if digital else "It may not have been trained for this channel.")
                 )
     return warnings
