@@ -56,7 +56,7 @@ class Method(NamedTuple):
 
 _ITERATIVE = ("steps", "step", "epsilon", "margin")
 METHODS = {
-    "fgsm": Method("gradient:FGSM", (DIGITAL, AIR), _ITERATIVE),
+    "fgsm": Method("gradient:FGSM", (DIGITAL, AIR), ("step", "epsilon", "margin")),
     "i-fgsm": Method("gradient:IFGSM", (DIGITAL, AIR), _ITERATIVE),
     "mi-fgsm": Method("gradient:MIFGSM", (DIGITAL, AIR), (*_ITERATIVE, "decay")),
     "pgd": Method("gradient:PGD", (DIGITAL, AIR), _ITERATIVE),
