@@ -3,15 +3,18 @@ import socket
 import time
 
 import numpy as np
+import pmt
 import psutil
 import pytest
 import zmq
 from gnuradio import blocks as stock
-from gnuradio import gr, zeromq
+from gnuradio import channels, gr, zeromq
 from helpers import finish, signal, start_python, stream_through, valid_metadata, vector_source, wait_until
 
 from gr_fhadv import FhadvError, blocks, open_recording
+from gr_fhadv.blocks.support.tags import burst_tags
 from gr_fhadv.runtime.processes import reserved_ports
+from gr_fhadv.waveform import Transmitter
 
 PRELUDE = """
     import json, sys
@@ -151,3 +154,36 @@ def test_a_head_ends_a_receiver_whose_sender_has_stopped(ports):
     sender = stock_sender(ports[0], vector_source(np.ones(30_000)))
     assert len(stream_through(blocks.zeromq_source(ports[0]), stock.head(8, 1000))[0]) == 1000
     sender.wait()
+
+
+def test_the_last_burst_passes_stock_zmq_blocks_an_attacker_and_the_stock_channel_model(ports):
+    samples, bursts = signal(2, Transmitter(payload_bytes=1).period, payload_bytes=1)
+    sender = stock_sender(ports[0], vector_source(samples, burst_tags(bursts[0])), channels.channel_model(0.1))
+    flowgraph, friend = gr.top_block(), blocks.fh_receiver()
+    source = zeromq.pull_source(8, 1, f"tcp://127.0.0.1:{ports[0]}", 50, True)
+    flowgraph.connect(source, blocks.attacker(method="generator"), friend)
+    flowgraph.start()
+    try:
+        wait_until(lambda: friend.tally.crc_ok == 1, 30)
+    finally:
+        flowgraph.stop()
+        flowgraph.wait()
+    sender.wait()
+
+
+def test_a_lone_packet_leaves_an_idle_transmitter_attacker_and_link_whole(ports):
+    flowgraph, modulator = gr.top_block(), blocks.fh_modulator(patterns=4, pdus=True)
+    link, far_end, friend = blocks.zeromq_sink(ports[0]), blocks.zeromq_source(ports[0]), blocks.fh_receiver()
+    flowgraph.connect(modulator, blocks.attacker(method="prepared"), link)
+    flowgraph.connect(far_end, blocks.channel(10), friend)
+    flowgraph.start()
+    try:
+        modulator.worker._post(pmt.intern("pdus"), pmt.cons(pmt.PMT_NIL, pmt.init_u8vector(20, [7] * 20)))
+        wait_until(lambda: friend.tally.crc_ok == 1, 30)
+        wait_until(lambda: far_end.link.received == Transmitter(payload_bytes=20).period, 30)  # not one is held back
+        modulator.worker._post(pmt.intern("system"), pmt.cons(pmt.intern("done"), pmt.from_long(1)))
+        flowgraph.wait()
+    finally:
+        flowgraph.stop()
+        flowgraph.wait()
+    assert far_end.link.received == link.sent == Transmitter(payload_bytes=20).period

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,15 +9,19 @@ from gr_fhadv.reports.tables import Column
 
 _COLUMNS = (
     Column("Condition", "condition"),
-    Column("Kind", "kind"),
+    Column("Channel", "channel"),
     Column("Right", "accuracy", ".0%"),
     Column("Wrong", "wrong", ".0%"),
-    Column("Null", "no_signal", "d"),
+    Column("No class", "no_class", "d"),
     Column("PSR dB", "psr_db", ".1f"),
     Column("SSIM", "ssim", ".3f"),
+    Column("Packets", "packets"),
     Column("BER", "ber", ".2g"),
-    Column("Real time", "real_time_factor", ".2f"),
 )
+
+
+def _pooled(row: dict[str, Any]) -> dict[str, Any]:
+    return {"no_class": row["no_signal"] + row["foreign"], "packets": f"{row['bursts_received']}/{row['bursts_sent']}"}
 
 
 def _new_folder(number: int = 1) -> Path:
@@ -44,10 +49,11 @@ def demo(out: Path | None, bursts: int, seed: int, force: bool) -> None:
         summary = run_demo(out, seed, bursts, force, progress)
     rows = summary["conditions"]
     click.echo(f"The adversary (compact) at {summary['snr_db']:g} dB SNR, on {rows[-1]['windows']} windows:\n")
-    print_table(_COLUMNS, rows)
+    print_table(_COLUMNS, [row | _pooled(row) for row in rows])
     sent, received = (sum(row[f"samples_{end}"] for row in rows) for end in ("sent", "received"))
     click.echo(
-        "\nDigital is the paper's attack: noise is added before the attacker, which no transmitter can arrange.\n"
-        "Over the air, a simulated channel adds noise, delay and carrier error after it. BER is the friendly link's.\n"
+        "\nIn the paper's way, noise is added before the attacker, which no transmitter can arrange.\n"
+        "The cable adds noise, delay and carrier error after it. The room adds echoes, emitters and a cheap radio.\n"
+        "Prepared perturbations are looked up live, for any payload. Packets and BER are the friendly link's.\n"
         f"Samples sent: {sent}, received: {received}. Wrote summary.json, demo.png and recordings to {out}"
     )
