@@ -24,8 +24,11 @@ def test_demo_from_a_wheel(tmp_path):
     status, output, errors = finish(start_python(code, "demo", "--out", "out", env=environment), 270)
     assert status == 0, errors
     summary = json.loads(Path("out/summary.json").read_text())
-    clean, noise, _, digital, digital_on_air, over_air = summary["conditions"]
-    assert all(row["samples_sent"] == row["samples_received"] > 0 and row["ber"] == 0 for row in summary["conditions"])
+    clean, noise, _, digital, digital_on_air, over_air, clean_room, attacked_room = summary["conditions"]
+    assert all(row["samples_sent"] == row["samples_received"] > 0 for row in summary["conditions"])
+    assert all(row["ber"] == 0 for row in summary["conditions"] if row["channel"] != "room")
+    assert all(row["bursts_received"] == row["bursts_sent"] for row in (clean_room, attacked_room))
+    assert clean_room["wrong"] <= 0.02 < attacked_room["wrong"]
     assert min(summary["accuracy_clean"], clean["accuracy"], noise["accuracy"]) >= 0.98
     assert min(digital["wrong"], over_air["wrong"]) >= 0.9
     assert digital_on_air["wrong"] < 0.5
