@@ -46,11 +46,9 @@ class Tuned:
     def converter(self) -> Converter:
         return Converter(self.recording.sample_rate, self.rate, -self.origin)
 
-    def file_chunks(self) -> Iterator[Samples]:
-        """The stretch as it is stored, in pieces that stay within CHUNK samples after resampling."""
-        return self.recording.chunks(
-            self.stretch.start, self.stretch.stop, math.ceil(CHUNK / max(float(self.ratio), 1))
-        )
+    def file_chunks(self, size: int = CHUNK) -> Iterator[Samples]:
+        """The stretch as it is stored, in pieces that stay within `size` samples after resampling."""
+        return self.recording.chunks(self.stretch.start, self.stretch.stop, math.ceil(size / max(float(self.ratio), 1)))
 
     def through(self, stage: Stage[Result]) -> Iterator[Result]:
         converter = self.converter()
@@ -59,10 +57,13 @@ class Tuned:
         yield stage.process(converter.flush())
         yield stage.flush()
 
-    def findings(self, stage: Finder[Finding]) -> Iterator[Finding]:
-        """What a stage at `rate` finds in the stretch, with positions in the file's own samples."""
+    def findings(self, stage: Finder[Finding], size: int = CHUNK) -> Iterator[Finding]:
+        """What a stage at `rate` finds in the stretch, with positions in the file's own samples.
+
+        size: the most samples that the stage is given at a time.
+        """
         retuned = Retuned(stage, self.recording.sample_rate, self.rate, self.origin, self.stretch.start)
-        for chunk in self.file_chunks():
+        for chunk in self.file_chunks(size):
             yield from retuned.process(chunk)
         yield from retuned.flush()
 
