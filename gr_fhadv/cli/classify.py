@@ -6,7 +6,8 @@ import click
 
 from gr_fhadv.cli import options
 from gr_fhadv.cli.output import print_table
-from gr_fhadv.errors import plain
+from gr_fhadv.errors import plain, require
+from gr_fhadv.files import guard, reference_files
 from gr_fhadv.models.verdict import NOT_FINITE, Verdict
 from gr_fhadv.reports.tables import Column
 
@@ -22,6 +23,16 @@ def _print_json(verdict: Verdict) -> None:
     click.echo(json.dumps(verdict.to_json()))
 
 
+def plot_options(function: options.Function) -> options.Function:
+    start = click.option("--plot-from", type=options.NUMBER, metavar="S", help="Where the plot begins, in seconds.")
+    text = "Draw the spectrogram with the findings, as .png, .pdf or .svg."
+    return click.option("--plot", type=options.PATH, metavar="FILE", help=text)(start(function))
+
+
+def check_plot_options(plot: Path | None, plot_from: float | None) -> None:
+    require(plot or plot_from is None, "--plot-from needs --plot FILE")
+
+
 @click.command()
 @click.argument("rec", type=options.PATH)
 @options.model
@@ -32,6 +43,7 @@ def _print_json(verdict: Verdict) -> None:
     "--offset", type=options.NUMBER, default=0.0, metavar="HZ", help="A carrier error to take out; see `receive`."
 )
 @click.option("--no-detector", is_flag=True, help="Give every window a class, even noise and foreign signals.")
+@plot_options
 @options.one_recording
 @options.device
 @options.force
@@ -43,6 +55,8 @@ def classify(
     origin: float | None,
     offset: float,
     no_detector: bool,
+    plot: Path | None,
+    plot_from: float | None,
     device: str,
     force: bool,
     **reading: Any,
@@ -51,6 +65,13 @@ def classify(
     from gr_fhadv.recording.reader import open_recording
 
     recording = open_recording(rec, **reading)  # a bad file is refused before torch loads
+    check_plot_options(plot, plot_from)
+    guard([plot], [recording, *reference_files(model)], force)
+    picture = None
+    if plot:
+        from gr_fhadv.reports.spectrogram import VerdictPlot
+
+        picture = VerdictPlot(plot, recording, plot_from)
 
     from gr_fhadv.evaluation.survey import survey_recording
     from gr_fhadv.models.annotation import VerdictNotes
@@ -58,10 +79,12 @@ def classify(
 
     network = load_model(model, device)
     notes = VerdictNotes(recording, network, origin, force) if annotate else None
-    sinks = [*([_print_json] if as_json else []), *([notes.add] if notes else [])]
+    sinks = [*([_print_json] if as_json else []), *(each.add for each in (notes, picture) if each)]
     survey = survey_recording(recording, network, origin, not no_detector, offset, sinks)
     if notes:
         notes.save()
+    if picture:
+        picture.save(network.labels, [] if survey.conflict else recording.bursts, network.plan, origin)
     if survey.conflict:
         click.echo(f"Not scored: {plain(survey.conflict)}", err=True)
     if as_json:

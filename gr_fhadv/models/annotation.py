@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from gr_fhadv.models.verdict import Verdict
 from gr_fhadv.recording.annotate import check_editable, edit_annotations, verdicts_of
-from gr_fhadv.recording.metadata import COUNT, PREDICTED_CLASS, START, Fields, band_edges, verdict_annotation
+from gr_fhadv.recording.metadata import COUNT, PREDICTED_CLASS, START, Fields, box_edges, verdict_annotation
 from gr_fhadv.recording.reader import Recording
 
 if TYPE_CHECKING:
@@ -29,13 +29,9 @@ class VerdictNotes:
         self._entries: list[Fields] = []
 
     def add(self, verdict: Verdict) -> None:
-        stretch, half = self._recording.stretch_at(verdict.sample_start), self._recording.sample_rate / 2
+        stretch = self._recording.stretch_at(verdict.sample_start)
         origin = (stretch.origin or 0) if self._origin is None else self._origin
-        edges = band_edges(self._model.plan, verdict.label, stretch.frequency + origin)
-        edges = edges or {
-            "core:freq_lower_edge": stretch.frequency - half,
-            "core:freq_upper_edge": stretch.frequency + half,
-        }
+        edges = box_edges(self._model.plan, verdict.label, stretch.frequency, origin, self._recording.sample_rate)
         name = "" if verdict.label is None else self._model.labels[verdict.label]
         self._entries.append(verdict_annotation(verdict.to_json(), self._model.name, name, edges))
 

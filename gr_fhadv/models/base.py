@@ -45,12 +45,6 @@ class Model(nn.Module):
         needed = plan.window * (self.sample_rate or plan.sample_rate) / plan.sample_rate if plan else _PRESENCE_SAMPLES
         return self.window * math.ceil(needed / self.window)
 
-    def observe(self, spans: Tensor) -> tuple[Tensor, Tensor]:
-        """[batch, presence_span] to the logits of every window in it, and whether each holds a signal."""
-        from gr_fhadv.models.classifier import judge
-
-        return self(spans.reshape(-1, self.window)), judge(self, spans)[0].to(spans.device) >= 0
-
     @property
     def members(self) -> tuple["Model", ...]:
         """The models that this one stands for: more than itself only in an ensemble."""
