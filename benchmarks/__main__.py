@@ -1,14 +1,16 @@
-"""`python -m benchmarks [attacks] [blocks] [chain] [commands] [receiver]`. It needs an idle machine."""
+"""`python -m benchmarks [GROUP ...]`, where a group is a module here that has a `main`. It needs an idle machine."""
 
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-GROUPS = ("attacks", "blocks", "chain", "commands", "receiver")
+FILES = sorted(Path(__file__).parent.glob("[a-z]*.py"))
+GROUPS = [file.stem for file in FILES if "\ndef main(" in file.read_text()]
 
-for group in sys.argv[1:] or GROUPS:
+for group in sys.argv[1:] or [group for group in GROUPS if group != "soak"]:
     if group not in GROUPS:
         sys.exit(f"choose from {', '.join(GROUPS)}")
     print(f"\n{group}", flush=True)

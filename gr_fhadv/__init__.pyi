@@ -9,6 +9,7 @@ from . import runtime as runtime
 from . import training as training
 from . import waveform as waveform
 from .errors import FhadvError as FhadvError
+from .evaluation.hops.measure import find_hops as find_hops
 from .models.adapter import as_model as as_model
 from .models.store import load_model as load_model
 from .recording.reader import open_recording as open_recording

@@ -12,7 +12,7 @@ from gr_fhadv import __version__
 from gr_fhadv.errors import FhadvError, describe
 
 COMMANDS = (
-    "demo", "generate", "classify", "attack", "receive", "info", "label", "score",
+    "demo", "generate", "classify", "hops", "attack", "receive", "info", "label", "score",
     "dataset", "train", "prepare", "evaluate", "reproduce", "run", "grc", "doctor",
 )  # fmt: skip
 
