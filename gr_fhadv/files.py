@@ -85,10 +85,6 @@ def guard(
         _check_output(path, force)
 
 
-def check_writable(outputs: Iterable[Path], force: bool, inputs: Iterable[Path] = ()) -> None:
-    guard(outputs, inputs, force)
-
-
 class Claim:
     """A block's `guard`, which also sees the files of the other blocks that are running. Takes `guard`'s arguments.
 

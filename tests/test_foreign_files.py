@@ -271,7 +271,7 @@ def test_integers_of_the_other_sign_or_order_get_a_warning(true, stated, caplog)
 def test_odd_but_true_samples_pass(caplog):
     bits = np.sign(PAIRS).view(np.complex64).ravel()
     tone = np.exp(0.01j * np.arange(5000))
-    for samples in (bits / 2, bits * 0.99, tone * 0.5, tone * 0.99, SAMPLES.real, SAMPLES + 0.5 + 0.5j):
+    for samples in (SAMPLES * 0, bits / 2, bits * 0.99, tone * 0.5, tone * 0.99, SAMPLES.real, SAMPLES + 0.5 + 0.5j):
         for name in ("cf32_le", "cf32_be", "cf64_le", "ci32_le", "ci16_le", "ci16_be", "ci8", "cu8"):
             write_pair("x", Datatype.parse(name).encode(samples)[0], {"core:datatype": name})
             assert open_recording("x").count == 5000

@@ -30,8 +30,9 @@ def check_values(datatype: Datatype, probe: bytes) -> str:
     if datatype.part.kind == "V":
         return ""
     values, name = np.frombuffer(probe, datatype.part), datatype.name
-    if np.count_nonzero(values.view("u1")) < _FEWEST * values.itemsize / 4:
-        return ""
+    with np.errstate(invalid="ignore"):
+        if np.count_nonzero(values != 0) < _FEWEST:
+            return ""
     if name != "cf32_le" and _are_float32(np.frombuffer(probe, "<u4", len(probe) // 4)):
         raise FhadvError(f"its values are not {name}, but look like cf32_le; {_FIX}")
     if datatype.is_integer:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Protocol, TypeVar
 
 from gr_fhadv.errors import require
 from gr_fhadv.recording.reader import CHUNK, Recording
@@ -16,13 +15,7 @@ from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.retuned import Finder, Finding, Retuned
 from gr_fhadv.waveform.stream import Burst, whole
 
-Result = TypeVar("Result", covariant=True)
 _SETTLING = 512  # samples of the lower rate that a resampler needs around a piece
-
-
-class Stage(Protocol[Result]):
-    def process(self, samples: Samples) -> Result: ...
-    def flush(self) -> Result: ...
 
 
 @dataclass(frozen=True)
@@ -49,13 +42,6 @@ class Tuned:
     def file_chunks(self, size: int = CHUNK) -> Iterator[Samples]:
         """The stretch as it is stored, in pieces that stay within `size` samples after resampling."""
         return self.recording.chunks(self.stretch.start, self.stretch.stop, math.ceil(size / max(float(self.ratio), 1)))
-
-    def through(self, stage: Stage[Result]) -> Iterator[Result]:
-        converter = self.converter()
-        for chunk in self.file_chunks():
-            yield stage.process(converter.process(chunk))
-        yield stage.process(converter.flush())
-        yield stage.flush()
 
     def findings(self, stage: Finder[Finding], size: int = CHUNK) -> Iterator[Finding]:
         """What a stage at `rate` finds in the stretch, with positions in the file's own samples.
