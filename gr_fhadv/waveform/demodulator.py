@@ -17,17 +17,21 @@ from gr_fhadv.waveform.stream import SampleBuffer
 from gr_fhadv.waveform.tracking import track_phases
 
 LAG_SYMBOLS = 3  # how far from the sighting the burst may really start
-_END_SYMBOLS = 40
+_END_SYMBOLS = 40  # a burst has broken off if these are a quarter as sure as the preamble, or less
 _STRONG = 60  # the log-likelihood ratio at an Eb/N0 of 12 dB, above which errors come from fades, not noise
 
 
 class Payload(NamedTuple):
-    """power: of the burst as received. offset_hz: carrier error at the middle of its band."""
+    """power: of the burst as received. offset_hz: carrier error at the middle of its band.
+
+    broke_off: the CRC fails, and the burst's end is not in the stream where it should be.
+    """
 
     content: bytes
     crc_ok: bool
     power: float
     offset_hz: float
+    broke_off: bool = False
 
 
 class Demodulator:
@@ -52,7 +56,6 @@ class Demodulator:
         self._refine(lead, LAG_SYMBOLS * self._oversampling, self._oversampling // 2)
         self._refine(lead, 3, 1)
         self._channels, self._baseband = lead, self._dehop(lead, 0)
-        self.broke_off = False
 
     def _samples(self, first_hop: int, hops: int) -> Samples:
         hop_samples = self._plan.hop_samples(self.label)
@@ -107,22 +110,26 @@ class Demodulator:
         return header or next(filter(None, map(read, other_joins(reading, LEAD_SYMBOLS))), None)
 
     def payload(self, header: Header) -> Payload:
-        """Call this once the whole burst is in the stream. It sets `broke_off` if the burst's end is missing."""
+        """Call this once the whole burst is in the stream."""
         self._extend(header)
         reading = read_hop_by_hop(self._baseband, self._oversampling, self._format.lead_symbols(header))
-        sureness = np.abs(reading.levels)
-        self.broke_off = bool(np.mean(sureness[-_END_SYMBOLS:]) < np.mean(sureness[:PREAMBLE_SYMBOLS]) / 4)
         payload = self._unpacked(header, reading.levels, reading.power, reading.drift)
-        if payload.crc_ok:
-            return payload
+        if not payload.crc_ok:
+            payload = self._second_try(header, reading)
+        sureness = np.abs(reading.levels)
+        faded = np.mean(sureness[-_END_SYMBOLS:]) < np.mean(sureness[:PREAMBLE_SYMBOLS]) / 4
+        return payload._replace(broke_off=bool(faded) and not payload.crc_ok)
+
+    def _second_try(self, header: Header, reading: Reading) -> Payload:
         symbols, drift = self._tracked()
         amplitude = float(symbols.real[:PREAMBLE_SYMBOLS] @ self._preamble) / PREAMBLE_SYMBOLS
         tracked = self._unpacked(header, symbols.real, amplitude**2, drift)
-        if tracked.crc_ok or np.median(sureness) < _STRONG:
+        # A weak burst is not repaired, so that its bit errors measure the link and can be held against ideal BPSK.
+        if tracked.crc_ok or np.median(np.abs(reading.levels)) < _STRONG:
             return tracked
         covered = slice(LEAD_SYMBOLS, LEAD_SYMBOLS + 8 * (header.length + 4))
         levels = repaired(reading, covered, lambda each: self._format.read_payload(each, header)[1])
-        return payload if levels is None else self._unpacked(header, levels, reading.power, reading.drift)
+        return self._unpacked(header, reading.levels if levels is None else levels, reading.power, reading.drift)
 
     def _unpacked(self, header: Header, levels: Levels, power: float, drift: float) -> Payload:
         content, syndrome = self._format.read_payload(levels, header)

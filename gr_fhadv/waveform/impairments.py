@@ -19,7 +19,7 @@ CLOCK_REACH = 8  # interpolator taps on each side
 CLOCK_STRETCH = 256  # samples over which a drifting delay counts as constant: a quarter sample at 1000 ppm
 PATH_REACH = 16  # taps on each side of a path, which keep its response flat over 90% of the sample rate
 BAND_REACH = 64  # taps on each side of the receiver's filter, whose edges are then 3% of the sample rate wide
-_TABLE = 256
+_TABLE = 256  # samples in the fine table of a tone
 _KNOT_SECONDS = 20e-6  # phase noise is drawn this often, a fifth of the paper's symbol, and interpolated
 _PAGE = 8192  # random values drawn at once; a page follows from its number, so a stream can be entered anywhere
 

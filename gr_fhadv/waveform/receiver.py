@@ -7,7 +7,8 @@ import numpy as np
 
 from gr_fhadv.errors import require
 from gr_fhadv.waveform.burst import DEFAULT_KEY, LEAD_SYMBOLS, LEAST_FILLER, BurstFormat, Header, to_bits
-from gr_fhadv.waveform.demodulator import LAG_SYMBOLS, Demodulator
+from gr_fhadv.waveform.choice import choose_plan
+from gr_fhadv.waveform.demodulator import LAG_SYMBOLS, Demodulator, Payload
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.packets import LinkTally, Packet
 from gr_fhadv.waveform.plan import HopPlan
@@ -33,10 +34,9 @@ class Receiver:
         max_offset_hz: float = 125e3,
         classes: Sequence[int] = (),
     ) -> None:
-        self._format = BurstFormat(plan or HopPlan(), key)
-        self._symbol = self._format.plan.symbol_samples
+        plan = choose_plan(plan)
+        self._format, self._symbol = BurstFormat(plan, key), plan.symbol_samples
         require(max_offset_hz >= 0, "the largest carrier offset must not be negative")
-        plan = self._format.plan
         classes = [plan.check_class(label) for label in classes or range(len(plan.classes))]
         self._search = Search(self._format, min(max_offset_hz, plan.sample_rate / 8), classes)
         self._stream = SampleBuffer()
@@ -72,11 +72,11 @@ class Receiver:
                 count = self._format.symbol_count(header.length) * self._symbol
                 if demodulator.start + count > self._stream.stop + ended * LEAST_FILLER * self._symbol:
                     break
-                packets.append(self._read_packet(demodulator, header, count))
+                payload = demodulator.payload(header)
+                packets.append(self._packet(demodulator, header, payload, count))
                 self._reading = None
                 # Where a radio has dropped samples, another burst may begin before this one should have ended.
-                spliced = demodulator.broke_off and not packets[-1].crc_ok
-                self._begin_at(demodulator.start + (LEAD_SYMBOLS * self._symbol if spliced else count))
+                self._begin_at(demodulator.start + (LEAD_SYMBOLS * self._symbol if payload.broke_off else count))
             else:
                 stop = self._position + self._search.needs(self._starts)
                 if stop + LAG_SYMBOLS * self._symbol > self._stream.stop and not ended:
@@ -98,23 +98,22 @@ class Receiver:
             self._position = sighting.start + self._search.hop
         self._starts = 2 * self._search.lead
 
-    def _read_packet(self, demodulator: Demodulator, header: Header, count: int) -> Packet:
-        payload, crc_ok, power, offset_hz = demodulator.payload(header)
-        errors = to_bits(payload) != to_bits(self._format.test_payload(header))
+    def _packet(self, demodulator: Demodulator, header: Header, payload: Payload, count: int) -> Packet:
+        errors = to_bits(payload.content) != to_bits(self._format.test_payload(header))
         return Packet(
-            max(demodulator.start, 0),
-            count,
-            demodulator.label,
-            header.sequence,
-            header.nonce,
-            payload,
-            crc_ok,
-            int(errors.sum()) if header.test else None,
-            offset_hz,
-            power,
-            header.pattern,
-            header.continued,
-            header.more,
+            sample_start=max(demodulator.start, 0),
+            sample_count=count,
+            label=demodulator.label,
+            sequence=header.sequence,
+            nonce=header.nonce,
+            payload=payload.content,
+            crc_ok=payload.crc_ok,
+            bit_errors=int(errors.sum()) if header.test else None,
+            offset_hz=payload.offset_hz,
+            power=payload.power,
+            pattern=header.pattern,
+            continued=header.continued,
+            more=header.more,
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from gr_fhadv.errors import require
 from gr_fhadv.waveform.channel import Channel
+from gr_fhadv.waveform.choice import choose_plan
 from gr_fhadv.waveform.impairments import Paths
 from gr_fhadv.waveform.plan import HopPlan
 
@@ -49,7 +50,7 @@ def draw_room(
     signal_power: the clean signal's mean power, to which all levels refer.
     """
     require(np.min(seed) >= 0, "the seed must not be negative")
-    plan, rng = plan or HopPlan(), np.random.default_rng(seed)
+    plan, rng = choose_plan(plan), np.random.default_rng(seed)
     rate = plan.sample_rate if sample_rate is None else sample_rate
     require(rate > 0, "the sample rate must be positive")
     lowest, highest = plan.span

@@ -40,7 +40,7 @@ class Search:
         labels = range(len(plan.classes))
         shortest = min(map(plan.hop_samples, labels))
         self._fft = fft_size(plan)
-        self._pool = 2 if shortest >= 8 * self._fft else 1
+        self._pool = 2 if shortest >= 8 * self._fft else 1  # FFTs in a frame; a hop should keep four frames
         self.frame = self._fft * self._pool
         self.hop = max(map(plan.hop_samples, labels))
         self.lead = max(burst_format.lead_hops(label) * plan.hop_samples(label) for label in labels)
@@ -68,10 +68,9 @@ class Search:
         usual = np.median(energy[::frames], axis=0)
         energy -= usual * (usual > np.median(noise))  # a DC spike, or another steady carrier
         # Capping keeps one strong hop from standing in for the whole lead.
-        sure = np.maximum(
-            noise * (_SURE_SIGMAS / math.sqrt(frames * self._pool)), _SURE_SHARE * energy.max(1, keepdims=True)
-        )
-        return energy, np.clip(energy / np.maximum(sure, 1e-30), -1, 1)
+        sigma = noise / math.sqrt(frames * self._pool)
+        sure = np.maximum(_SURE_SIGMAS * sigma, _SURE_SHARE * energy.max(1, keepdims=True)).clip(1e-30)
+        return energy, np.clip(energy, -sure, sure) / sure
 
     def __call__(self, samples: Samples, starts: int) -> Sighting | None:
         """The earliest burst that begins in the first `starts` of [needs(starts)] samples."""
@@ -86,6 +85,7 @@ class Search:
             energy, sure = maps[frames]
             matches = self._along(sure, lead_hops, tries + beyond) > _MATCH * len(lead_hops)
             if matches[:tries].any():
+                # A strong burst matches from a hop before its start to a hop after; its energy peaks at the start.
                 earliest = int(matches.any(1).argmax())
                 strength = np.where(matches, self._along(energy, lead_hops, tries + beyond), -np.inf)
                 strength = strength[: earliest + 2 * beyond]

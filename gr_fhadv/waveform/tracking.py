@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Reals = NDArray[np.float64]
-_MOST_HYPOTHESES = 256
+_MOST_HYPOTHESES = 256  # bounds the time spent on a burst that no hypothesis fits
 _RIPPLE = 0.1**2  # rad^2 by which a real radio's phase strays from a pure delay
-_HOPELESS = 14.0  # log-likelihood behind the best
+_HOPELESS = 14.0  # a hypothesis this far behind the best in log-likelihood, a million to one, is dropped
 
 
 class PhaseTracker:
@@ -21,35 +21,38 @@ class PhaseTracker:
 
     def __init__(self, hop_symbols: int) -> None:
         # State: phase (rad), offset (cycles a symbol), delay (symbols), clock error (a ratio).
+        # At first any phase is possible, and the others are as far off as the preamble leaves them at 4 dB Eb/N0,
+        # or as cheap crystals are. The process noise, for each root of a symbol, allows 0.025 rad in a 1 ms hop.
         self._covariance = np.diag([30.0, 0.2 / hop_symbols**1.5, 0.035, 30e-6]) ** 2
-        self._motion = np.eye(4)
-        self._motion[0, 1], self._motion[2, 3] = 2 * math.pi * hop_symbols, hop_symbols
-        self._wander = np.diag([0.008, 2e-5, 1e-6, 1e-9]) ** 2 * hop_symbols  # real oscillators drift
+        self._transition = np.eye(4)
+        self._transition[0, 1], self._transition[2, 3] = 2 * math.pi * hop_symbols, hop_symbols
+        self._process_noise = np.diag([0.008, 2e-5, 1e-6, 1e-9]) ** 2 * hop_symbols
         self._states = np.zeros((1, 4))
         self._scores = np.zeros(1)
         self._steps: list[tuple[NDArray[np.int64], Reals]] = []
 
     def update(self, frequency: float, phase: float, period: float, variance: float) -> None:
         """Take in the next hop's measured `phase`, which is known only up to multiples of `period`."""
-        view = np.array([1, 0, 2 * math.pi * frequency, 0])
-        covariance = self._motion @ self._covariance @ self._motion.T + self._wander
-        states = self._states @ self._motion.T
-        coupling = covariance @ view
-        doubt = float(view @ coupling) + variance
-        surprise = (phase - states @ view + period / 2) % period - period / 2
+        observation = np.array([1, 0, 2 * math.pi * frequency, 0])
+        covariance = self._transition @ self._covariance @ self._transition.T + self._process_noise
+        states = self._states @ self._transition.T
+        coupling = covariance @ observation
+        uncertainty = float(observation @ coupling) + variance
+        innovation = (phase - states @ observation + period / 2) % period - period / 2
         scores, parents = self._scores, np.zeros(1, np.int64)
-        if self._steps and (len(states) > 1 or 4 * math.sqrt(doubt) > period / 2):
-            turns = min(math.ceil(3.5 * math.sqrt(doubt) / period), 64)
-            options = surprise[:, None] + period * np.arange(-turns, turns + 1)
-            scores = (scores[:, None] - options**2 / (2 * doubt)).ravel()
+        # Branch into the whole turns within 3.5 standard deviations, unless one hypothesis is left and is sure.
+        if self._steps and (len(states) > 1 or 4 * math.sqrt(uncertainty) > period / 2):
+            turns = min(math.ceil(3.5 * math.sqrt(uncertainty) / period), 64)
+            options = innovation[:, None] + period * np.arange(-turns, turns + 1)
+            scores = (scores[:, None] - options**2 / (2 * uncertainty)).ravel()
             kept = np.flatnonzero(scores > scores.max() - _HOPELESS)
             kept = kept[np.argsort(-scores[kept])[:_MOST_HYPOTHESES]]
-            parents, surprise, scores = kept // options.shape[1], options.ravel()[kept], scores[kept]
+            parents, innovation, scores = kept // options.shape[1], options.ravel()[kept], scores[kept]
             states = states[parents]
-        gain = coupling / doubt
-        self._states, self._scores = states + surprise[:, None] * gain, scores
+        gain = coupling / uncertainty
+        self._states, self._scores = states + innovation[:, None] * gain, scores
         self._covariance = covariance - gain[:, None] * coupling
-        self._steps.append((parents, self._states @ view))
+        self._steps.append((parents, self._states @ observation))
 
     def phases(self) -> Reals:
         """[hops] radians, along the likeliest hypothesis."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gr_fhadv.errors import require
 from gr_fhadv.waveform.burst import DEFAULT_KEY, MAX_PATTERNS, MAX_PAYLOAD, NONCES, SEQUENCES, BurstFormat, Header
+from gr_fhadv.waveform.choice import choose_plan
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst, join
@@ -63,7 +64,7 @@ class Transmitter:
         require(0 < amplitude < math.inf, "the amplitude must be above 0")
         require(seed >= 0, "the seed must not be negative")
         require(payload != b"", "the payload is empty")
-        self.plan = plan or HopPlan()
+        self.plan = choose_plan(plan)
         self.format = BurstFormat(self.plan, key)
         self.set_class(signal_class)
         self.limit = limit
