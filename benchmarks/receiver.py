@@ -22,7 +22,7 @@ from gr_fhadv.waveform.room import rayleigh_paths
 from gr_fhadv.waveform.stream import whole
 
 EBN0_DB, RUNS = 7.0, 10
-ROOMS, DIFFERENT_BURSTS = 200, 16
+ROOMS, DIFFERENT_BURSTS = 160, 16
 # The paper's bands as a radio at 4 MS/s sees them, which takes a third of the time.
 RADIO = HopPlan(4e6, classes=tuple(SignalClass(r, band) for r in (500, 1000) for band in ((-1.6e6, 0), (0, 1.6e6))))
 Air = Callable[[Samples, Channel, np.random.Generator], Samples]

@@ -147,11 +147,11 @@ class Channel:
         out = cut(iq, 0, length)
         for delay, gain in self.echoes:
             out = torch.add(out, cut(iq, -int(delay), length), alpha=gain)
+        first, drift = self._read_position(start) - iq_start, self.clock_ppm * 1e-6
         if self.paths:
-            out = impairments.filtered(out, self._path_taps, -PATH_REACH, length + len(self._path_taps), PATH_REACH)
-            iq_start -= PATH_REACH
-        if not self.clock_ppm and not self.delay % 1:
-            return cut(out, start - int(self.delay + iq_start), count)
+            return impairments.filtered(out, self._path_taps, first + PATH_REACH, count, drift)
+        if not drift and not first % 1:
+            return cut(out, int(first), count)
         middle = (CLOCK_STRETCH - 1) / 2
         positions = self._read_position(np.arange(start, start + count, CLOCK_STRETCH) + middle) - middle
         return impairments.interpolated(out, positions - iq_start)[..., :count]
@@ -201,7 +201,7 @@ class Channel:
             out = self._add_noise(out, noise, start)
         if self.passband:
             taps = impairments.band_taps(*(edge / self.sample_rate for edge in self.passband))
-            out = impairments.filtered(out, taps, margin, count - 2 * margin, BAND_REACH)
+            out = impairments.filtered(out, taps, margin + BAND_REACH, count - 2 * margin)
         if self.dc:
             out = out + self.dc * rms
         if self.image:

@@ -10,7 +10,7 @@ from scipy import fft
 
 from gr_fhadv.waveform.burst import LEAD_SYMBOLS, PREAMBLE_SYMBOLS, BurstFormat, Header
 from gr_fhadv.waveform.dehopping import dehop, find_spurs, vertex
-from gr_fhadv.waveform.fading import Levels, other_joins, read_hop_by_hop, repaired
+from gr_fhadv.waveform.fading import Levels, Reading, other_joins, read_hop_by_hop, repaired
 from gr_fhadv.waveform.modulation import Samples, matched, rotations, shape
 from gr_fhadv.waveform.search import Sighting, fft_size
 from gr_fhadv.waveform.stream import SampleBuffer

@@ -17,6 +17,7 @@ Reals = NDArray[np.float64]
 Paths = tuple[tuple[float, complex], ...]
 CLOCK_REACH = 8  # interpolator taps on each side
 CLOCK_STRETCH = 256  # samples over which a drifting delay counts as constant: a quarter sample at 1000 ppm
+_MOST_DRIFT = 0.02  # samples by which the clock may drift within a segment of a filter, an error of -40 dB
 PATH_REACH = 16  # taps on each side of a path, which keep its response flat over 90% of the sample rate
 BAND_REACH = 64  # taps on each side of the receiver's filter, whose edges are then 3% of the sample rate wide
 _TABLE = 256  # samples in the fine table of a tone
@@ -52,32 +53,44 @@ def band_taps(lower: float, upper: float) -> NDArray[np.complex128]:
     return np.asarray(_windowed_sinc(times, BAND_REACH, upper - lower) * np.exp(1j * np.pi * (lower + upper) * times))
 
 
-def filtered(iq: Tensor, taps: NDArray[Any], first: int, count: int, reach: int) -> Tensor:
-    """Samples first .. first + count of [..., n] convolved, by overlap-save, with taps that start `reach` early."""
-    memory = len(taps) - 1
-    size = 1 << (8 * memory).bit_length()
-    step = size - memory
-    segments = cut(iq, first + reach - memory, math.ceil(count / step) * step + memory).unfold(-1, size, step)
-    response = torch.from_numpy(np.fft.fft(taps, size) / size).to(iq.device, iq.dtype)
-    convolved: Tensor = torch.fft.ifft(torch.fft.fft(segments) * response, norm="forward")
-    return convolved[..., memory:].flatten(-2)[..., :count]
+def _segments(iq: Tensor, starts: NDArray[np.int64], size: int, step: int) -> Tensor:
+    """[..., len(starts), size] pieces of [..., n]. Each run of starts that lie `step` apart is taken as one view."""
+    source = cut(iq, int(starts[0]), int(starts[-1] - starts[0]) + size)
+    runs = np.split(starts - starts[0], np.flatnonzero(np.diff(starts) != step) + 1)
+    views = [source[..., run[0] : run[-1] + size].unfold(-1, size, step) for run in runs]
+    return torch.cat(views, -2) if len(views) > 1 else views[0]
+
+
+def _interpolator(positions: Reals) -> tuple[NDArray[np.int64], Reals]:
+    """For [n] fractional positions: the first sample that each needs, and [n, 2 * CLOCK_REACH] weights from it on."""
+    whole = np.floor(positions).astype(np.int64)
+    distance = np.arange(1 - CLOCK_REACH, CLOCK_REACH + 1) - (positions - whole)[:, None]
+    return whole + 1 - CLOCK_REACH, _windowed_sinc(distance, CLOCK_REACH)
 
 
 def interpolated(iq: Tensor, positions: Reals) -> Tensor:
     """[..., len(positions) * CLOCK_STRETCH]: a stretch of [..., n] from each of these fractional positions."""
-    whole = np.floor(positions).astype(np.int64)
-    distance = np.arange(1 - CLOCK_REACH, CLOCK_REACH + 1) - (positions - whole)[:, None]
-    taps = torch.from_numpy(_windowed_sinc(distance, CLOCK_REACH)).to(iq.device, torch.float32)[:, :, None, None]
-    width = CLOCK_STRETCH + 2 * CLOCK_REACH
-    source = cut(iq, int(whole[0]) + 1 - CLOCK_REACH, int(whole[-1] - whole[0]) + width)
-    # Stretches lie evenly spaced until the clock has slipped a whole sample, so each such run is one view.
-    runs = np.split(whole - whole[0], np.flatnonzero(np.diff(whole) != CLOCK_STRETCH) + 1)
-    views = [source[..., run[0] : run[-1] + width].unfold(-1, width, CLOCK_STRETCH) for run in runs]
-    rows = torch.view_as_real(torch.cat(views, -2))
+    starts, weights = _interpolator(positions)
+    taps = torch.from_numpy(weights).to(iq.device, torch.float32)[:, :, None, None]
+    rows = torch.view_as_real(_segments(iq, starts, CLOCK_STRETCH + 2 * CLOCK_REACH, CLOCK_STRETCH))
     total = rows[..., :CLOCK_STRETCH, :] * taps[:, 0]
     for tap in range(1, 2 * CLOCK_REACH):
         total.addcmul_(rows[..., tap : tap + CLOCK_STRETCH, :], taps[:, tap])
     return torch.view_as_complex(total).flatten(-2)
+
+
+def filtered(iq: Tensor, taps: NDArray[Any], first: float, count: int, drift: float = 0.0) -> Tensor:
+    """[..., n] convolved with `taps` by overlap-save, and read at `count` positions first + i * (1 + drift)."""
+    memory = len(taps) + 2 * CLOCK_REACH - 2
+    size = 1 << (6 * memory).bit_length()
+    step = min(size - memory, max(round(_MOST_DRIFT / abs(drift or 1e-12)), CLOCK_STRETCH))
+    offsets = np.arange(0, count, step)
+    starts, weights = _interpolator(first + offsets + (offsets + (step - 1) / 2) * drift)
+    fractions = torch.from_numpy((weights if drift else weights[:1])[:, ::-1].copy()).to(iq.device, iq.dtype)
+    response = torch.fft.fft(fractions, size).mul_(torch.from_numpy(np.fft.fft(taps, size) / size).to(fractions))
+    spectra = torch.fft.fft(_segments(iq, starts + 1 - len(taps), size, step))
+    convolved: Tensor = torch.fft.ifft(spectra.mul_(response), norm="forward")
+    return convolved[..., memory : memory + step].flatten(-2)[..., :count]
 
 
 def tone_sum(frequencies: Reals, amplitudes: NDArray[Any], start: int, count: int) -> Tensor:
