@@ -15,7 +15,7 @@ from benchmarks.common import RATE, SEED, WINDOW, row, timed
 from gr_fhadv import blocks
 from gr_fhadv.attacks import stream_attack
 from gr_fhadv.blocks.support.base import BUFFER
-from gr_fhadv.evaluation.over_air import own_channel
+from gr_fhadv.evaluation.trial import own_channel
 from gr_fhadv.models import StreamClassifier, classify_recording
 from gr_fhadv.recording.synthetic import record_transmission
 from gr_fhadv.waveform import Channel, ChannelStream, Receiver, Transmitter
@@ -43,9 +43,11 @@ def speed(seconds: float, *chain: Any) -> float:
 
 
 def replayed(path: Path, seconds: float, *chain: Any) -> float:
-    head = stock.head(8, round(seconds * RATE))
-    head.set_min_output_buffer(0, BUFFER)
-    return speed(seconds, blocks.sigmf_source(path, repeat=True), head, *chain)
+    """Large buffers around the stock head keep its cost out of the figure."""
+    source, head = blocks.sigmf_source(path, repeat=True), stock.head(8, round(seconds * RATE))
+    for block in (source, head):
+        block.set_min_output_buffer(0, BUFFER)
+    return speed(seconds, source, head, *chain)
 
 
 def library(path: Path, make: Callable[[], Any], told: bool = False) -> str:
@@ -105,6 +107,8 @@ def main() -> None:
         block = blocks.channel(10)
         detail = library(noisy, lambda: ChannelStream(Channel(snr_db=10)))
         report("channel, noise", replayed(noisy, 10, block, null()), detail, block)
+        block = blocks.channel(room=True)
+        report("channel, room", replayed(noisy, 4, block, null()), "", block)
         block = blocks.fh_receiver(key="noisy")
         factor = replayed(noisy, 20, block)
         report("fh_receiver", factor, f"{block.tally.crc_ok} bursts; {library(noisy, lambda: Receiver(key='noisy'))}")
@@ -113,6 +117,7 @@ def main() -> None:
         report(
             "classifier, compact", replayed(noisy, 30, block), library(noisy, lambda: StreamClassifier(compact)), block
         )
+        report("fh_source and classifier", speed(20, blocks.fh_source(-1, seconds=20), blocks.classifier(compact)))
         peers = [PlainClassifier(vtcnn2) for _ in range(5)]
         turns = [(replayed(noisy, 6, blocks.classifier(vtcnn2)), replayed(noisy, 6, peer)) for peer in peers]
         ours, plain = np.median(turns, axis=0)
@@ -120,6 +125,9 @@ def main() -> None:
         report("classifier, vtcnn2", ours, f"{ours / plain:.2f}x a plain block; {method}")
         attack_row(folder, "attacker, digital BPNT-JSMA", "short", None)
         attack_row(folder, "attacker, digital BPNT-JSMA, spectral", "noisy", None, preset="spectral")
+        block = blocks.attacker(method="prepared")
+        factor = speed(20, blocks.fh_source(-1, seconds=20, patterns=4, seed=SEED), block, null())
+        report("fh_source and attacker, prepared", factor, "20 s, with GNU Radio's own buffer sizes", block)
         attack_row(folder, "attacker, generator", "clean", 10, method="generator")
         row(
             "  the same in the library",

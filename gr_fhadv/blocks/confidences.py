@@ -21,7 +21,6 @@ class confidences(Worker):
     def __init__(self, classes: int = 4) -> None:
         require(classes >= 2, "there must be at least two classes")
         Worker.__init__(self, "confidences", gives=(np.float32, classes))
-        self.set_min_output_buffer(0, 0)
         self._shown, self._recent = np.zeros((1, classes), np.float32), list[list[float]]()
         self.accept("verdicts", self._hear)
 

@@ -24,12 +24,13 @@ _ASK_EVERY = 10  # looks by the watchdog, while nothing has arrived
 _OTHER_SENDERS = {"PUB": zmq.SUB, "REP": zmq.REQ}  # GNU Radio's other sinks, and the socket that each would accept
 
 
-def _thread_runs(name: str) -> bool:
+def _find_thread(name: str) -> Path | None:
+    """Linux's folder for this process's thread of that name; it goes when the thread ends."""
     for task in _THREADS.iterdir():
         with suppress(OSError):  # it has just ended
             if (task / "comm").read_text().strip() == name[:15]:
-                return True
-    return False
+                return task
+    return None
 
 
 def _accepts(address: str, kind: int) -> bool:
@@ -72,9 +73,11 @@ class _Checking(Worker):
     def _find_fault(self, stopped: threading.Event) -> str | None:
         """The stock source waits in silence on the wrong kind of sender, and a bad frame kills only its thread."""
         name, misses, looks = f"{self.upstream.name()}{self.upstream.unique_id()}", 0, 0
+        thread = None
         while not stopped.wait(_WATCH_SECONDS):
             looks += 1
-            alive = not _THREADS.is_dir() or _thread_runs(name) or self.upstream.detail().done()
+            thread = thread or (_find_thread(name) if _THREADS.is_dir() else Path())  # elsewhere we cannot tell
+            alive = (thread and thread.exists()) or self.upstream.detail().done()
             if (misses := 0 if alive else misses + 1) >= _MISSES:
                 return "sent a malformed frame; the sender must send complex samples with Pass Tags on"
             for sender, kind in _OTHER_SENDERS.items():

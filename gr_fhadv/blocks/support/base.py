@@ -53,7 +53,7 @@ class Block(gr.hier_block2):
         if sink or self._gives:
             worker.outlet.attach(_size(self._gives or np.complex64), sink)
             worker.set_min_output_buffer(0, OUTPUT_BUFFER)
-            worker.set_min_noutput_items(BATCH)
+            worker.set_output_multiple(BATCH)  # of the room that it waits for; it may fill less
             after = [sink] if sink else [worker.outlet.block, self]
         self.connect(*before, worker, *(after or [blocks.null_sink(1)]))
         for port in outputs:

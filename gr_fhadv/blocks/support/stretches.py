@@ -11,6 +11,7 @@ from gr_fhadv.blocks.support.tags import BURST, Tag, bursts_in
 from gr_fhadv.blocks.support.tuning import Tuning
 from gr_fhadv.blocks.support.worker import Worker
 from gr_fhadv.waveform.modulation import Samples
+from gr_fhadv.waveform.plan import HopPlan
 
 MOST_BACKLOG = 0.2  # seconds
 _KEPT_BY_STOCK_BLOCKS = 64  # samples; GNU Radio's channel model never gives out its last 8 to 16
@@ -34,11 +35,9 @@ class StretchWorker(Worker):
         origin: float | None,
         live: bool = False,
         gives: Any = None,
-        usual_rate: float = 0.0,
+        usual_rate: float = HopPlan.sample_rate,
     ) -> None:
         Worker.__init__(self, name, np.complex64, gives)
-        if not usual_rate:  # TRANSITION: callers that still merge their default into the parameter
-            usual_rate, rate, origin = rate or 0.0, None, origin or None
         self._tuning, self.live = Tuning(name, usual_rate, rate, origin), live
         self.seen = self.skipped = self._told = 0
         StretchWorker.reset(self)

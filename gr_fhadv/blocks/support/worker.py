@@ -1,5 +1,6 @@
 """The scheduling that all our blocks share: every item and tag delivered, restarts survived, and errors made loud."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +19,7 @@ BUFFER = 1 << 20  # items; with GNU Radio's 8,192, most of the time would go on 
 OUTPUT_BUFFER = BUFFER // 4
 BATCH = 1 << 16  # items that are worth a call; for fewer, a worker first waits _GATHER_SECONDS for more
 IDLE_SECONDS = 0.5
-_GATHER_SECONDS = 0.002
+_GATHER_SECONDS = 0.004
 _SOURCE_POLL_MS = 10  # how soon a source that had nothing to give is asked again, unless a message wakes it first
 _DONE = -1
 _alive: list["Worker"] = []
@@ -49,8 +50,6 @@ class Worker(gr.basic_block):
         self.set_msg_handler(pmt.intern("system"), self._handle_system)
         if self.is_sink:
             self.set_max_noutput_items(1)  # the scheduler calls forecast() once for each halving of this
-        elif gives:  # TRANSITION: bare sources
-            self.set_min_output_buffer(0, OUTPUT_BUFFER)
         if not takes and gives:
             self.set_blkd_input_timer_value(_SOURCE_POLL_MS)
         # GNU Radio keeps no reference to a Python block, and crashes if it is collected while connected.
@@ -149,8 +148,10 @@ class Worker(gr.basic_block):
         return True
 
     def forecast(self, noutput_items: int, ninputs: int) -> list[int]:
-        waits = self._asleep and self.inlet and not (self.inlet.closed or self.outlet.closed)
-        return [int(bool(waits))] * ninputs
+        """Wait for input only if nothing else is to be done. The scheduler asks again at least four times a second."""
+        inlet, outlet = self.inlet, self.outlet
+        busy = not inlet or outlet.pending or self._ended or inlet.has_saved or inlet.closed or outlet.closed
+        return [0 if busy or time.monotonic() >= self._idle_at else 1] * ninputs
 
     def general_work(self, input_items: list[Items], output_items: list[Items]) -> int:
         return int(self._guarded(lambda: self._work(input_items, output_items[0])))
@@ -178,7 +179,7 @@ class Worker(gr.basic_block):
     def _start(self) -> None:
         last, self._run = self._run, (run := current_run())
         run.workers.add(self)
-        self._senders, self._asleep, self._gathered, self._last_input = run.senders_to(self), False, False, 0.0
+        self._senders, self._gathered, self._idle_at = run.senders_to(self), False, math.inf
         discard_done(self)
         moved = last is not None and last.workers is not run.workers
         if moved:
@@ -234,23 +235,21 @@ class Worker(gr.basic_block):
         return written
 
     def _read(self, inlet: Inlet, available: Items) -> None:
-        self._asleep = False
-        ready = len(available) >= (1 if self._gathered or inlet.closed else min(BATCH, self.most_input))
-        if ready or inlet.has_saved:
+        enough = 1 if self._gathered or inlet.closed else min(BATCH, self.most_input)
+        if len(available) >= enough or inlet.has_saved:
             start = inlet.position
             self._take_packets(*inlet.read(available, self.most_input), start)
-            self._gathered, self._last_input = False, time.monotonic()
+            self._gathered, self._idle_at = False, time.monotonic() + IDLE_SECONDS
+        elif len(available):
+            self._gathered = True
+            time.sleep(_GATHER_SECONDS)
         elif inlet.exhausted:
             self._ended = True
             if inlet.position:
                 self.finish()
-        elif len(available) or time.monotonic() < self._last_input + IDLE_SECONDS:
-            self._gathered = True
-            time.sleep(_GATHER_SECONDS)
-        else:
-            if self._last_input:
-                self.idle()
-            self._asleep, self._last_input = not self.outlet.pending, 0.0
+        elif time.monotonic() >= self._idle_at:
+            self._idle_at = math.inf
+            self.idle()
 
     def _take_packets(self, items: Items, tags: list[Tag], start: int) -> None:
         first = start
