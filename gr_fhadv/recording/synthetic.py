@@ -63,7 +63,7 @@ def record_transmission(
     fields |= {"fhadv:patterns": transmitter.patterns} if transmitter.patterns else {}
     noise = None
     if snr_db != math.inf:
-        from gr_fhadv.waveform.channel import Channel, ChannelStream
+        from gr_fhadv.waveform import Channel, ChannelStream
 
         noise, fields["fhadv:snr_db"] = ChannelStream(Channel(snr_db=snr_db), seed), snr_db
     with RecordingWriter(path, rate, datatype, fields=fields, force=force, inputs=inputs) as writer:
