@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
-from helpers import fhadv, refusal
+from helpers import ROOT, fhadv, refusal
 from safetensors.torch import load_file
 from short_windows import NAMES, SAMPLES, Matched, model_file, no_figures, pooled, tones  # noqa: F401
 from torch import nn
@@ -83,6 +83,18 @@ def test_pickles_and_damaged_files_are_refused():
         save(name, X=PLANES, Y=LABELS)
         Path(name).write_bytes(Path(name).read_bytes()[:5000])
         assert name in refusal("evaluate", name)
+
+
+def test_the_manuals_lines_convert_radioml_2016():
+    cells = {(name, snr): PLANES[(TEXT == name) & (SNRS == snr)] for name in NAMES for snr in (0, 10)}  # noqa: SIM300
+    Path("RML2016.10a_dict.pkl").write_bytes(pickle.dumps(cells, protocol=2))
+    exec((ROOT / "docs/own-models.md").read_text().split("# convert.py")[1].split("```")[0], {})
+    rows = evaluate(as_model(Matched(), labels=NAMES), "rml2016.npz", methods="none").rows
+    assert [(row["snr_db"], row["windows"], row["accuracy"]) for row in rows] == [
+        ("all", 48, 1),
+        (0, 24, 1),
+        (10, 24, 1),
+    ]
 
 
 def test_classes_go_by_name_where_model_and_data_both_have_names():

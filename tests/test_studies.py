@@ -78,6 +78,11 @@ def test_options_reach_the_methods_that_take_them_and_rows_keep_the_released_key
     assert set(RELEASED_KEYS.split()) <= set(rows["pgd"])
 
 
+def test_an_option_that_only_some_default_methods_take():
+    rows = pooled(evaluate(Matched(), IQ[:3], LABELS[:3], steps=2, queries=2).rows)
+    assert [rows[name]["step_cap"] for name in ("fgsm", "pgd", "bpnt-jsma")] == [1, 2, 2]
+
+
 def test_models_of_one_class_stay_apart_and_keep_their_mode_and_statistics():
     modules = [nn.Sequential(nn.BatchNorm1d(2), Matched(order)) for order in ((0, 1, 2), (1, 2, 0))]
     models, samples = [as_model(each, SAMPLES) for each in modules], stored_samples(array_windows(IQ, LABELS))

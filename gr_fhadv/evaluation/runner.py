@@ -93,5 +93,5 @@ class Runner:
                 self._keep(key, result)
                 self._progress(done, len(cells), remark)
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            pool.shutdown(cancel_futures=True)  # it waits, so that no cell still uses a model that its owner has back
         return [self._done[key] for key in keys]

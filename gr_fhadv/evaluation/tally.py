@@ -20,7 +20,7 @@ from gr_fhadv.models.verdict import FOREIGN, NO_SIGNAL, REASONS
 Tally = dict[str, Any]  # counts and sums, or lists of them; two tallies add up key by key
 NO_GRADIENT, STUCK = "no gradient", "could not move"  # why a row has no figures
 _MOST_STUCK = 0.05  # of the windows; a few dead units do not void a row, and are counted in it
-_WITHHELD = ("accuracy", "asr", "asr_among_right")
+_WITHHELD = ("accuracy", "asr", "asr_among_right", "acac", "actc", "acac_over_all", "actc_over_all", "atc_seconds")
 
 
 class Heard(NamedTuple):

@@ -34,7 +34,7 @@ def _panels(
     """A grid with a panel for each title, each of this size in inches."""
     across = 2 if len(titles) == 4 else min(len(titles), across)
     down = math.ceil(len(titles) / across)
-    figure = Figure((max(width * across, 5.2), height * down + 0.8), layout="constrained")
+    figure = Figure((max(width * across, 4.8), height * down + 0.3), layout="constrained")
     axes = [figure.add_subplot(down, across, number + 1) for number in range(len(titles))]
     for panel, title in zip(axes, titles, strict=True):
         panel.set_title("\n".join(map(literal, textwrap.wrap(title, _LONGEST_TITLE))), fontsize=10)
@@ -42,12 +42,22 @@ def _panels(
 
 
 def _legend(figure: Figure, handles: Mapping[str, Any], order: Mapping[str, Style]) -> Figure:
-    if names := [name for name in order if name in handles]:
-        fitting = int(figure.get_figwidth() / (0.85 + 0.075 * max(map(len, names))))  # inches for an entry
-        layout = {"ncols": max(min(len(names), fitting), 1), "frameon": False, "fontsize": 9, "handlelength": 3}
-        legend = figure.legend([handles[name] for name in names], names, loc="outside lower center", **layout)
-        for text, name in zip(legend.get_texts(), names, strict=True):
-            text.set_text(literal(name))
+    """Beside a lone panel, and below several. The figure grows by it, so that the panels keep their size."""
+    if not (names := [name for name in order if name in handles]):
+        return figure
+    width, height = figure.get_size_inches()
+    entry, line = 0.75 + 0.075 * max(map(len, names)), 0.2  # inches
+    across = 1 if len(figure.axes) == 1 else max(min(len(names), int(width / entry)), 1)
+    needed = line * (math.ceil(len(names) / across) + 1)
+    place, size = "outside lower center", (width, height + needed)
+    if len(figure.axes) == 1:
+        place, size = "outside right upper", (width + entry, max(height, needed))
+    figure.set_size_inches(*size)
+    layout = {"loc": place, "ncols": across, "frameon": False, "fontsize": 9, "handlelength": 3}
+    # The texts are set afterwards, since matplotlib may leave out an entry whose name begins with an underscore.
+    legend = figure.legend([handles[name] for name in names], ["entry"] * len(names), **layout)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(literal(name))
     return figure
 
 
@@ -106,7 +116,7 @@ def confusions(matrices: Mapping[str, Sequence[Sequence[int]]], classes: Sequenc
     """A panel for each titled matrix of counts [true class, class given], as shares of each true class."""
     names = [literal(name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…") for name in classes]
     side, margin = min(1.4 + 0.14 * len(names), 8), 0.055 * max(map(len, names))  # inches
-    figure, axes = _panels(list(matrices), side + margin + 1.2, side + 0.85 * margin + 0.5, across=2)
+    figure, axes = _panels(list(matrices), side + margin + 1.2, side + 0.85 * margin + 0.9, across=2)
     every = math.ceil(len(names) / 48)
     for panel, counts in zip(axes, map(np.array, matrices.values()), strict=True):
         shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)

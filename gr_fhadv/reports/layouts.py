@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from gr_fhadv.evaluation.example import Example
-from gr_fhadv.evaluation.rows import ALL, Row
+from gr_fhadv.evaluation.rows import ALL, NO_ATTACK, Row
 from gr_fhadv.reports import columns as c
 from gr_fhadv.reports.columns import direct, nearest, values, where
 from gr_fhadv.reports.curves import against_psr, against_snr, confusion, without_attack
@@ -12,7 +12,7 @@ from gr_fhadv.reports.tables import Column, Table
 from gr_fhadv.reports.window import draw_example
 
 FILES = file_names(
-    ("summary", "transfer", "by-snr", "link", "psr-needed"),
+    ("summary", "details", "transfer", "by-snr", "link", "psr-needed"),
     ("clean", "accuracy-snr", "accuracy-psr", "wrong-snr", "wrong-psr", "classes-psr", "ber", "confusion", "window"),
 )
 DIGITAL_NOTE = (
@@ -34,11 +34,9 @@ def _psr_note(rows: Sequence[Row]) -> str:
 def digital_report(rows: Sequence[Row], labels: Sequence[str], example: Callable[[], Example] | None = None) -> Report:
     """labels: the classes' names. example: gives the window to draw, if one is wanted."""
     own, overall = direct(rows), where(direct(rows), snr_db=ALL)
-    figures = [c.WINDOWS, c.ACCURACY, *c.NO_CLASS, c.ASR, c.AMONG_RIGHT, Column("ACAC", "acac", ".1%")]
-    figures += [Column("ACTC", "actc", ".1%"), c.ATC, c.SSIM, c.PSR, c.CHANGED, c.TIMEOUTS, *c.FAILURES]
-    note = "ACAC and ACTC are the mean confidence in the wrong and the true class, over successful windows. "
+    place, figures = [c.MODEL, c.ATTACK, c.CAP], [c.WINDOWS, c.ACCURACY, *c.NO_CLASS, c.ASR, c.AMONG_RIGHT, c.PSR]
     sections: list[Table | Picture] = [
-        Table("summary", "Over all SNRs", [c.MODEL, c.ATTACK, c.CAP, *figures], overall, note + _psr_note(rows), True)
+        Table("summary", "Over all SNRs", [*place, *figures, *c.FAILURES], overall, _psr_note(rows), True)
     ]
     if transfers := [row for row in where(rows, snr_db=ALL) if row["model"] != row["listener"]]:
         columns = [c.MODEL, c.LISTENER, c.ATTACK, c.CAP, c.ACCURACY, c.ASR, c.AMONG_RIGHT, *c.FAILURES]
@@ -50,8 +48,14 @@ def digital_report(rows: Sequence[Row], labels: Sequence[str], example: Callable
     if example:
         note = "The saliency is the gradient of the wrong class's lead, at the clean window."
         sections.append(Picture("window", "One window", lambda: draw_example(example()._replace(labels=labels)), note))
+    if attacked := [row for row in overall if row["attack"] != NO_ATTACK]:
+        columns = [*place, Column("ACAC", "acac", ".1%"), Column("ACTC", "actc", ".1%"), c.ATC, c.SSIM, c.CHANGED]
+        note = "ACAC and ACTC are the mean confidence in the wrong and the true class, over successful windows."
+        sections.append(
+            Table("details", "Confidence, time and similarity", [*columns, c.TIMEOUTS], attacked, note, True)
+        )
     if by_snr := [row for row in own if row["snr_db"] not in (None, ALL)]:
-        sections.append(Table("by-snr", "At each SNR", [c.MODEL, c.ATTACK, c.CAP, c.SNR, *figures], by_snr))
+        sections.append(Table("by-snr", "At each SNR", [*place, c.SNR, *figures, *c.FAILURES], by_snr))
     return Report("Digital attacks", DIGITAL_NOTE, sections, rows)
 
 

@@ -44,7 +44,7 @@ _SPARE = [
     Style(colour, marker, dashes)
     for dashes, (colour, marker) in product(
         ("-.", "-", ":"),
-        zip(("#ee3377", "#8c6d31", "#7f5fd0", "#00a0a0", "#66aa00", "#994455"), "PX8H12", strict=True),
+        zip(("#ee3377", "#8c6d31", "#7f5fd0", "#66cc00", "#00c5c5", "#994455"), "PX8H12", strict=True),
     )
 ]
 

@@ -1,4 +1,4 @@
-"""The folder that holds a study's journal and report."""
+"""Where a study keeps its unfinished work: a journal in its folder, or a checkpoint beside its one file."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -39,3 +39,17 @@ def runner_in(
         if force:
             journal.unlink(missing_ok=True)
     return Runner(journal, device, progress, run)
+
+
+def checkpoint_for(out: str | Path, inputs: Iterable[object], force: bool) -> tuple[Path, dict[str, Any]]:
+    """Guard `out` and OUT.checkpoint, which `force` removes. Returns that path, and a part for its identity.
+
+    A forced run that was stopped resumes without `force`, so it must remember which file it may replace.
+    """
+    out, checkpoint = Path(out), real_path(f"{out}.checkpoint")
+    guard([out, checkpoint], inputs, force or (checkpoint.is_file() and checkpoint.stat().st_size > 0))
+    if force:
+        checkpoint.unlink(missing_ok=True)
+    return checkpoint, {f"the file {out.name}, which it would replace": real_path(out)} if real_path(
+        out
+    ).exists() else {}

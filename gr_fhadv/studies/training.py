@@ -14,10 +14,11 @@ from gr_fhadv.datasets.arrays import ArrayWindows
 from gr_fhadv.datasets.sources import Source, open_source, refuse_unused
 from gr_fhadv.distributed import Team
 from gr_fhadv.errors import require
-from gr_fhadv.files import guard, reference_files
+from gr_fhadv.files import reference_files
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.store import NETWORKS, save_model
 from gr_fhadv.progress import Progress, no_progress
+from gr_fhadv.studies.folder import checkpoint_for
 from gr_fhadv.studies.inputs import ModelSource, PlanSource, agreed_plan, open_models, plans_in
 from gr_fhadv.training import generator as generators
 from gr_fhadv.training.adversarial import hardening
@@ -47,14 +48,6 @@ def _data(
     return (splits.paper_data if paper else splits.generated_data)(plan, seed, length=model.window)
 
 
-def _claim(out: Path, checkpoint: Path, inputs: list[object], force: bool) -> dict[str, Any]:
-    """Guard both files. Returns what the checkpoint must remember: which file a resumed run may replace."""
-    guard([out, checkpoint], inputs, force or checkpoint.exists())
-    if force:
-        checkpoint.unlink(missing_ok=True)
-    return {f"the file {out.name}, which it would replace": out} if out.exists() else {}
-
-
 def train(
     model: ModelSource | None = None,
     iq: Any = None,
@@ -73,7 +66,7 @@ def train(
     reading: Mapping[str, Any] | None = None,
     info: Mapping[str, Any] | None = None,
     force: bool = False,
-    device: str = "cpu",
+    device: str | None = None,
     progress: Progress = no_progress,
     **recipe: Any,
 ) -> Model | Generator:
@@ -86,6 +79,7 @@ def train(
     out: a safetensors file to write. Until then OUT.checkpoint lets the same call resume; `force` starts afresh.
     adversarial: also train on attacked windows. generator: train a generator against the trained `model`.
     psr_db: for those two; -10 dB by default. info: further entries for the result's `info`.
+    device: "cpu", "cuda" or "cuda:N"; by default where the model is.
     recipe: `learning_rate`, and `schedule`, `epochs`, `epoch_windows`, `batch`, `patience` and `seed` as in `Recipe`.
 
     Returns the model or generator with its best weights; its `info` holds the validation figures.
@@ -100,21 +94,21 @@ def train(
         refuse_unused("is only for --adversarial and --generator", {"psr": psr_db})
     require(not (source and paper_data), "give your own data or --paper-data, not both")
     require(model is None or start is None, "give --model for a new network or --from for a trained one, not both")
-    settings, team = _recipe(generators.RECIPE if generator else Recipe(), recipe), Team(device)
+    settings = _recipe(generators.RECIPE if generator else Recipe(), recipe)
     given = next(each for each in (start, model, "compact") if each is not None)
     psr_db = DEFAULT_PSR_DB if psr_db is None else psr_db
     if given in NETWORKS and start is None and not generator:
         given = new_model(str(given), choose_plan(plan, *plans_in(source)), settings.seed)
     torch.manual_seed(settings.seed)  # a user's random weights must be the same on every rank and when resuming
     (network,) = open_models([given], source)
-    hop_plan = agreed_plan([network], source, plan)
+    hop_plan, device = agreed_plan([network], source, plan), device or str(network.device)
+    team = Team(device)
     data = None if generator else _data(network, source, hop_plan, paper_data, settings.seed, origin)
     harden = hardening(psr_db) if adversarial else None
     shared: dict[str, Any] = {"device": device, "progress": progress}
     if out and team.leads:
         inputs = [plan, *reference_files(given), *(source if isinstance(source, list) else [source])]
-        shared["checkpoint"] = Path(f"{out}.checkpoint")
-        shared["identity"] = _claim(Path(out), shared["checkpoint"], inputs, force)
+        shared["checkpoint"], shared["identity"] = checkpoint_for(out, inputs, force)
     result: Model | Generator
     if data:
         result = train_classifier(network, data, settings, harden=harden, **shared)
@@ -122,6 +116,9 @@ def train(
         result = generators.train_generator(network, hop_plan, settings, psr_db=psr_db, **shared)
     result.info |= info or {}
     if out and team.leads:
-        save_generator(result, out) if isinstance(result, Generator) else save_model(result, out)
+        if isinstance(result, Generator):
+            save_generator(result, out)
+        else:
+            save_model(result, out)
         shared["checkpoint"].unlink()
     return result

@@ -25,7 +25,7 @@ def row_warnings(rows: Sequence[Row]) -> list[str]:
         digital = own[0]["kind"] == "digital"
         for problem in values(own, "problem"):
             attacks = values(where(own, problem=problem), "attack")
-            advice = " Go by `strongest`." if digital and "strongest" not in attacks else ""
+            advice = " Go by the method strongest." if digital and "strongest" not in attacks else ""
             warnings.append(f"{model}: No result for {', '.join(attacks)} ({problem}). That is not robustness.{advice}")
         for clean in where(own, attack=NO_ATTACK):
             if clean["accuracy"] < 1 / len(clean["confusion"]) + _NEAR_CHANCE:
