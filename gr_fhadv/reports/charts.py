@@ -53,7 +53,7 @@ def _legend(figure: Figure, handles: Mapping[str, Any], order: Mapping[str, Styl
     if len(figure.axes) == 1:
         place, size = "outside right upper", (width + entry, max(height, needed))
     figure.set_size_inches(*size)
-    layout = {"loc": place, "ncols": across, "frameon": False, "fontsize": 9, "handlelength": 3}
+    layout: dict[str, Any] = {"loc": place, "ncols": across, "frameon": False, "fontsize": 9, "handlelength": 3}
     # The texts are set afterwards, since matplotlib may leave out an entry whose name begins with an underscore.
     legend = figure.legend([handles[name] for name in names], ["entry"] * len(names), **layout)
     for text, name in zip(legend.get_texts(), names, strict=True):

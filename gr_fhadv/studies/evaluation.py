@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from gr_fhadv.attacks.registry import DEFAULT_PSR_DB, MethodName
 from gr_fhadv.datasets.arrays import ArrayWindows
 from gr_fhadv.datasets.sources import open_source, refuse_unused
 from gr_fhadv.distributed import Team
-from gr_fhadv.errors import require
+from gr_fhadv.errors import FhadvError, require
 from gr_fhadv.evaluation.digital import named_apart
 from gr_fhadv.evaluation.over_air import Air
 from gr_fhadv.evaluation.runner import Runner
@@ -99,6 +101,9 @@ def evaluate(
 
     Returns a `Report`: print it, read its `rows`, or `save` it.
     """
+    for name in options.keys() - registry.OPTIONS.keys():
+        similar = get_close_matches(name, [*signature(evaluate).parameters, *registry.OPTIONS], 1)
+        raise FhadvError(f"`evaluate` has no option '{name}'" + "".join(f"; did you mean {each}?" for each in similar))
     options, references = registry.given_options(options), [_listed(model), _listed(listeners)]
     require(references[0], "give a model to evaluate")
     if _listed(methods) == ["none"] and not (over_air or room):

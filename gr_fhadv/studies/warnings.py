@@ -24,9 +24,13 @@ def row_warnings(rows: Sequence[Row]) -> list[str]:
         own = where(direct(rows), model=model)
         digital = own[0]["kind"] == "digital"
         for problem in values(own, "problem"):
-            attacks = values(where(own, problem=problem), "attack")
-            advice = " Go by the method strongest." if digital and "strongest" not in attacks else ""
-            warnings.append(f"{model}: No result for {', '.join(attacks)} ({problem}). That is not robustness.{advice}")
+            failed = where(own, problem=problem)
+            text = f"{model}: No result for {', '.join(values(failed, 'attack'))} ({problem}). That is not robustness."
+            if fooled := max(row.get("successes", 0) / row["windows"] for row in failed):
+                text += f" Even so, up to {fooled:.1%} of windows were wrong."
+            if digital and not any(row.get("problem") for row in where(own, attack="strongest")):
+                text += " Go by the method strongest."
+            warnings.append(text)
         for clean in where(own, attack=NO_ATTACK):
             if clean["accuracy"] < 1 / len(clean["confusion"]) + _NEAR_CHANCE:
                 causes = "its weights and `layout`, the samples' scale, and the order of the classes"
