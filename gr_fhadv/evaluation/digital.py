@@ -142,7 +142,7 @@ class DigitalSweep:
                 cells.append(Cell((whole, size, len(cells)), work))
                 places.append((model.name, number))
         with evaluating(nn.ModuleList(self._everyone)):
-            results = runner.run(cells, self.kind)
+            results = runner.run(cells, f"measuring attacks, {self.kind}")
         pooled = defaultdict(list)
         for (made_on, number), result in zip(places, results, strict=True):
             for listener, snr_db, tally in result:

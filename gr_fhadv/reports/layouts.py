@@ -112,7 +112,7 @@ def over_air_report(rows: Sequence[Row], labels: Sequence[str], channel: str) ->
         *against_psr("wrong-psr", f"Evasion against PSR, at {snr:g} dB SNR", direct(summary), c.WRONG),
         *against_psr("classes-psr", "The same, class by class", direct(at_snr), c.WRONG, labels),
         *against_snr("wrong-snr", "Evasion against SNR", direct(pooled), c.WRONG),
-        *against_snr("ber", "The link against SNR", direct(pooled), _BER, "Points without errors are left out."),
+        *against_snr("ber", "The link against SNR", direct(pooled), _BER, "A logarithmic axis omits a BER of 0."),
     ]
     introduction = (
         f"Over the air, simulated by {channel}: the listener adds its own noise and carrier error and cuts its own "

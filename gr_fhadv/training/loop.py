@@ -19,7 +19,8 @@ from gr_fhadv.models.store import read_tensors, write_tensors
 from gr_fhadv.progress import Progress, no_progress
 from gr_fhadv.resume import identify, require_same
 
-_HALVE_AFTER = 5
+_HALVE_AFTER = 5  # evaluations without gain, as in the paper
+_LONGEST_GRADIENT = 2.0  # a usual bound for clipping, against the rare batch that would undo much training
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Recipe:
         if self.schedule == "plateau":
             return self.rate * 0.5**halvings
         part = (step + 0.5) / (self.epochs * self.steps_per_epoch)
+        # It rises over the first tenth of the steps, and falls to zero over the rest.
         return self.rate * min(part / 0.1, (1 - part) / 0.9)
 
 
@@ -127,7 +129,7 @@ class Trainer:
         for weight in self._weights:  # a rank whose windows did not touch a weight must still take part
             weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
         self._average([weight.grad for weight in self._weights if weight.grad is not None])
-        nn.utils.clip_grad_norm_(self._weights, 2.0)
+        nn.utils.clip_grad_norm_(self._weights, _LONGEST_GRADIENT)
         self._optimiser.step()
 
     def _evaluate(self, validate: Callable[[Sequence[int]], tuple[float, float]], size: int) -> list[float]:
