@@ -13,6 +13,7 @@ from gr_fhadv.waveform.layouts import in_layout
 
 WINDOW, SYMBOL = 128, 8  # samples, as in RadioML 2016
 LABELS = ("BPSK", "QPSK", "PAM4", "OOK", "CPFSK", "FM")
+SMALL = ("cnn", "lstm", "hardened", "rounded", "saturated", "randomised", "opaque")
 HARDENED_PSR_DB = -15
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "gr-fhadv" / "zoo-1"
 _POINTS = torch.tensor([[1, -1, 1, -1], [1, 1j, -1, -1j], [-3, -1, 1, 3], [0, 1, 0, 1]])
@@ -117,6 +118,5 @@ def trained(name: str) -> nn.Module:
     return network.eval().requires_grad_(False)
 
 
-def small_models() -> dict[str, nn.Module]:
-    models = {name: trained(name) for name in ("cnn", "lstm", "hardened")}
-    return models | {how: Masked(models["cnn"], how).eval() for how in ("rounded", "saturated", "randomised", "opaque")}
+def small_model(name: str) -> nn.Module:
+    return trained(name) if name in SMALL[:3] else Masked(trained("cnn"), name).eval()

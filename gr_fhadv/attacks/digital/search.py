@@ -35,10 +35,10 @@ class Search(Found):
         self._best_lead = torch.full_like(size[:, 0], -math.inf)
 
     def resume(self, delta: Tensor, steps: Tensor, stuck: Tensor) -> "Search":
-        """Go on from a perturbation [rows, features] that took `steps` [rows] to find."""
-        self._accept(torch.arange(len(delta), device=delta.device), delta)
-        self.steps, self.stuck = steps, stuck
-        return self.run()
+        """Go on from a perturbation [rows, features], which is used up, that took `steps` [rows] to find."""
+        everyone = torch.arange(len(delta), device=delta.device)
+        self.delta, self.spent, self.steps, self.stuck = delta, self.budget.project(everyone, delta), steps, stuck
+        return self._steps(everyone[self._unfinished(everyone, self.problem.logits(iq_of(delta)))])
 
     def run(self) -> "Search":
         problem, rule = self.problem, self.rule
@@ -48,6 +48,10 @@ class Search(Found):
                 active = active[self._unfinished(active, mean_logits(problem.model, problem.iq))]
             if len(active):
                 self._accept(active, rule.start(self.budget.epsilon[active], self.clean.shape[1]))
+        return self._steps(active)
+
+    def _steps(self, active: Tensor) -> "Search":
+        rule = self.rule
         for number in range(rule.steps + 1):
             if not len(active):
                 break
