@@ -9,10 +9,8 @@ from test_own_models import IQ, LOGITS, MASKED, NET, Around
 from torch import nn
 
 from gr_fhadv import as_model, load_model
-from gr_fhadv.attacks import BPNTJSMA, PGD
+from gr_fhadv.attacks import BPNTJSMA, L2PGD, PGD, Strongest
 from gr_fhadv.attacks.dither import dithered_logits
-from gr_fhadv.attacks.methods.l2_pgd import L2PGD
-from gr_fhadv.attacks.methods.strongest import Strongest
 from gr_fhadv.models.checks import NoGradient
 from gr_fhadv.waveform.layouts import LAYOUTS, in_layout
 
@@ -77,6 +75,13 @@ def test_a_model_without_a_gradient_falls_to_queries_alone(winnable):
     with pytest.raises(NoGradient, match="strongest"):
         PGD()(OPAQUE, IQ, LABELS)
     assert won(Strongest(psr_db=PSR_DB), OPAQUE).sum() >= winnable.sum() - 1
+
+
+def test_a_model_that_gives_only_decisions_falls_to_a_boundary_search():
+    module = Around(lambda _, x: (1e5 * NET(x)).softmax(1).detach(), None)
+    result = Strongest(psr_db=-25, queries=300)(module, IQ[:8], LABELS[:8])
+    assert (LOGITS[:8].argmax(1) != NET(in_layout(result.iq, "[2, n]")).argmax(1)).sum() >= 6
+    assert not result.stuck.any()
 
 
 def test_a_misleading_gradient_is_overtaken_by_queries(winnable):

@@ -5,10 +5,9 @@ import torch
 from torch import nn
 
 from gr_fhadv import FhadvError
-from gr_fhadv.attacks import BPNTJSMA, FGSM, MIFGSM, PGD
+from gr_fhadv.attacks import BPNTJSMA, FGSM, L2PGD, MIFGSM, PGD
 from gr_fhadv.attacks.air.window_channel import WindowChannel, occupied_band, out_of_band_share
 from gr_fhadv.attacks.air.windows import WindowNoise
-from gr_fhadv.attacks.methods.l2_pgd import L2PGD
 
 FREQUENCIES = torch.fft.fftfreq(128)
 

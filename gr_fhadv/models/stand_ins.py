@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -69,6 +70,14 @@ class Unmasked(StandIn):
         return logits
 
 
+@lru_cache(1)
+def tone_probes(samples: int) -> Tensor:
+    """complex [2 samples, samples]: an orthonormal basis of tones. Random signs keep curvature from adding up."""
+    tones = torch.fft.ifft(torch.eye(samples), norm="ortho")
+    signs = torch.randint(2, (2 * samples, 1), generator=torch.Generator().manual_seed(0)) * 2 - 1
+    return torch.cat([tones, 1j * tones]) * signs
+
+
 class FiniteDifferences(StandIn):
     """A gradient estimated from one query for each feature. The probes are tones, `size` times a window's RMS.
 
@@ -77,16 +86,14 @@ class FiniteDifferences(StandIn):
 
     def __init__(self, model: Model, size: float) -> None:
         super().__init__(model)
-        tones = torch.fft.ifft(torch.eye(model.window), norm="ortho")
-        signs = torch.randint(2, (2 * model.window, 1), generator=torch.Generator().manual_seed(0)) * 2 - 1
-        self._probes, self._size = torch.cat([tones, 1j * tones]) * signs, size  # signs keep curvature from adding up
+        self._size = size
 
     def forward(self, iq: Tensor) -> Tensor:
         with torch.no_grad():
             logits: Tensor = self.model(iq.detach())
         if not (iq.requires_grad and torch.is_grad_enabled()):
             return logits
-        probes, changes = self._probes.to(iq.device), []
+        probes, changes = tone_probes(self.window).to(iq.device), []
         lengths = self._size * torch.linalg.vector_norm(iq.detach(), dim=1)
         with torch.no_grad():
             for window, length in zip(iq.detach(), lengths, strict=True):

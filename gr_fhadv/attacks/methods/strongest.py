@@ -1,6 +1,7 @@
 """A cascade of attacks, for robustness figures that do not rest on any one of them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,16 +11,15 @@ from torch import Tensor
 
 from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.budget import iq_of
+from gr_fhadv.attacks.digital.boundary import BoundarySearch
 from gr_fhadv.attacks.digital.found import Found, solve_checked
 from gr_fhadv.attacks.digital.queries import AtomSearch
 from gr_fhadv.attacks.digital.rounds import Pace, rounds
-from gr_fhadv.attacks.iterative import IterativeAttack
 from gr_fhadv.attacks.methods.bpnt_jsma import BPNTJSMA
 from gr_fhadv.attacks.methods.gradient import PGD
 from gr_fhadv.attacks.methods.l2_pgd import L2PGD
 from gr_fhadv.attacks.problem import AttackResult, Problem
 from gr_fhadv.errors import require
-from gr_fhadv.models.base import Model
 from gr_fhadv.models.checks import Checks
 from gr_fhadv.models.stand_ins import FiniteDifferences
 
@@ -28,6 +28,7 @@ _MOST_ESTIMATED = 4096  # features; an estimated gradient takes a query for each
 # Rounds of L2 PGD on estimated gradients: a probe's length over the perturbation's, and the steps at default `queries`.
 # Short probes came nearest the true gradient on the zoo's networks; long ones cross coarse rounding.
 _ESTIMATES = (0.2, 32), (1.0, 8)
+_TURNS = 24  # of the search on decisions alone, at default `queries`
 
 
 class _FewSteps(L2PGD):
@@ -43,7 +44,8 @@ class Strongest(Attack):
 
     It also works on a model that has no gradient. It stops at the first win, so it does not look for the least power.
     steps: the most for each of the gradient attacks; their own defaults if None.
-    queries: the most time-frequency atoms tried on a window. Short windows also get gradients estimated from queries.
+    queries: the most time-frequency atoms tried on a window. Windows of up to 2,048 samples also get up to 64
+    estimates of a gradient for each thousand, which take two queries for each sample.
     """
 
     steps: int | None = None
@@ -51,9 +53,12 @@ class Strongest(Attack):
 
     def __post_init__(self) -> None:
         require(self.queries > 0, f"queries must be a positive number, not {self.queries}")
+        require(self.steps is None or self.steps > 0, f"steps must be a positive number, not {self.steps}")
         super().__post_init__()
-        self._limits: dict[str, Any] = {name: getattr(self, name) for name in ("psr_db", "epsilon", "margin", "seed")}
-        self._stages = [kind(steps=self.steps, **self._limits) for kind in (L2PGD, partial(BPNTJSMA, trim=0), PGD)]
+
+    @property
+    def _limits(self) -> dict[str, Any]:
+        return {"psr_db": self.psr_db, "epsilon": self.epsilon, "margin": self.margin, "seed": self.seed}
 
     def solve(self, problem: Problem) -> AttackResult:
         return solve_checked(problem, self._cascade)
@@ -66,16 +71,16 @@ class Strongest(Attack):
         problem = found.problem
         return (found.lead <= self.margin + problem.doubt) & (problem.allowed > 0) & (problem.energy > 0)
 
-    def _try(self, found: Found, stage: IterativeAttack, model: Model, among: Tensor | bool = True) -> None:
+    def _try(self, found: Found, stage: Callable[[Problem], Found], among: Tensor | bool = True) -> None:
         rows = torch.nonzero(self._standing(found) & among)[:, 0]
         if len(rows):
-            found.take_better(rows, stage.search(replace(found.problem.rows(rows), model=model)))
+            found.take_better(rows, stage(found.problem.rows(rows)))
 
     def _cascade(self, problem: Problem, checks: Checks) -> Found:
         if checks.has_gradient:
-            found: Found = self._stages[0].search(problem)
-            for stage in self._stages[1:]:
-                self._try(found, stage, problem.model)
+            found: Found = L2PGD(steps=self.steps, **self._limits).search(problem)
+            self._try(found, BPNTJSMA(steps=self.steps, trim=0, **self._limits).search)
+            self._try(found, PGD(steps=self.steps, **self._limits).search)
         else:
             found = Found(problem)
             found.logits = problem.logits(iq_of(found.delta))
@@ -84,16 +89,25 @@ class Strongest(Attack):
         return found
 
     def _query(self, found: Found) -> None:
-        problem, rows = found.problem, torch.nonzero(self._standing(found))[:, 0]
-        trial, promising = max(round(_TRIAL * self.queries), 1), found.stuck.clone()
-        atoms = AtomSearch(problem.rows(rows), self.margin, self.seed)
+        rows, trial = torch.nonzero(self._standing(found))[:, 0], math.ceil(_TRIAL * self.queries)
+        atoms = AtomSearch(found.problem.rows(rows), self.margin, self.seed)
         atoms.run(trial, self._standing(atoms))
-        promising[rows] |= atoms.lead > found.lead[rows]
-        unsolved = promising.index_put((rows,), promising[rows] & self._standing(atoms))
-        if found.clean.shape[1] <= _MOST_ESTIMATED and unsolved.any():
-            reach = float((atoms.spent / atoms.problem.energy).median().sqrt())
+        promising, flat = torch.zeros_like(found.stuck), torch.zeros_like(found.stuck)
+        promising[rows] = self._standing(atoms) & (found.stuck[rows] | (atoms.lead > found.lead[rows]))
+        flat[rows] = atoms.stuck
+        if found.clean.shape[1] <= _MOST_ESTIMATED:
             for size, steps in _ESTIMATES:
-                stage = _FewSteps(steps=math.ceil(steps * self.queries / Strongest.queries), **self._limits)
-                self._try(found, stage, FiniteDifferences(problem.model, size * reach), unsolved)
-        atoms.run(self.queries - trial, (promising & self._standing(found))[rows])
-        found.take_better(rows, atoms)
+                self._try(found, partial(self._on_estimates, size, steps), promising & ~flat)
+            self._try(found, partial(self._on_decisions, found.problem.iq), promising)
+        found.take_better(rows, atoms.run(self.queries - trial, (promising & self._standing(found))[rows]))
+
+    def _scaled(self, steps: int) -> int:
+        return math.ceil(steps * self.queries / Strongest.queries)
+
+    def _on_estimates(self, size: float, steps: int, problem: Problem) -> Found:
+        power = min(float((problem.allowed / problem.energy).median()), 2 * (self.epsilon or math.inf) ** 2)
+        model = FiniteDifferences(problem.model, size * math.sqrt(power))
+        return _FewSteps(steps=self._scaled(steps), **self._limits).search(replace(problem, model=model))
+
+    def _on_decisions(self, others: Tensor, problem: Problem) -> Found:
+        return BoundarySearch(problem, self.margin, self.seed).run(self._scaled(_TURNS), others)
