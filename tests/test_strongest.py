@@ -9,7 +9,7 @@ from test_own_models import IQ, LOGITS, MASKED, NET, Around
 from torch import nn
 
 from gr_fhadv import as_model, load_model
-from gr_fhadv.attacks import BPNTJSMA, L2PGD, PGD, Strongest
+from gr_fhadv.attacks import BPNTJSMA, L2PGD, PGD, Strongest, make_attack
 from gr_fhadv.attacks.dither import dithered_logits
 from gr_fhadv.models.checks import NoGradient
 from gr_fhadv.waveform.layouts import LAYOUTS, in_layout
@@ -58,6 +58,22 @@ def test_a_margin_or_further_rounds_never_lose_a_win(kind):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_windows_come_back_in_their_own_layout(layout):
     assert torch.equal(PGD()(NET, in_layout(IQ, layout), LABELS).iq, in_layout(PGD()(NET, IQ, LABELS).iq, layout))
+
+
+def test_a_module_that_flattens_gets_its_windows_in_the_callers_layout():
+    module = Around(lambda net, x: net(x.reshape(len(x), 128, 2).transpose(1, 2)))
+    assert torch.equal(
+        PGD()(module, in_layout(IQ, "[n, 2]"), LABELS).iq, PGD()(NET, in_layout(IQ, "[n, 2]"), LABELS).iq
+    )
+
+
+def test_a_users_attack_sees_through_masking_too(winnable):
+    def one_step(model, iq, labels, psr_db):
+        loss = nn.functional.cross_entropy(model(iq.requires_grad_()), labels)
+        return iq + 1e6 * torch.autograd.grad(loss, iq)[0]
+
+    assert won(make_attack(one_step, PSR_DB), Around(MASKED["rounded"])).sum() >= winnable.sum() / 2
+    assert make_attack(lambda model, iq, labels, psr_db: iq)(NET, IQ, LABELS).stuck.all()
 
 
 @pytest.mark.parametrize("name", MASKED)

@@ -8,11 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from gr_fhadv.attacks.budget import features_of
+from gr_fhadv.attacks.digital.found import Found, solve_checked
 from gr_fhadv.attacks.problem import AttackResult, Problem
 from gr_fhadv.attacks.registry import DEFAULT_PSR_DB
 from gr_fhadv.compute import keep_freed_memory, rows_per_batch
 from gr_fhadv.errors import require
-from gr_fhadv.models.adapter import as_model, evaluating, window_of
+from gr_fhadv.models.adapter import as_model, evaluating, prefer_layout, window_of
+from gr_fhadv.models.checks import Checks
 from gr_fhadv.waveform.layouts import in_layout, layout_of, to_complex
 
 _BATCHES_AT_ONCE = 8  # bounds memory, and leaves enough unfinished windows to fill a batch
@@ -48,11 +50,16 @@ class Attack:
         raise NotImplementedError
 
     def solve(self, problem: Problem) -> AttackResult:
-        """Project what `run` found onto the budget, and judge it."""
-        delta, rows = self.run(problem).detach().clone(), torch.arange(len(problem.iq), device=problem.iq.device)
-        spent = problem.budget().project(rows, features_of(delta))
-        steps = torch.zeros_like(rows)
-        return problem.result(problem.iq + delta, problem.logits(delta), spent, steps, steps.bool())
+        """Check the model, project what `run` finds onto the budget, and judge it."""
+        return solve_checked(problem, self._find)
+
+    def _find(self, problem: Problem, checks: Checks) -> Found:
+        found, delta = Found(problem, several_windows=True), self.run(problem).detach().contiguous().clone()
+        found.delta, rows = features_of(delta), torch.arange(len(delta), device=delta.device)
+        found.spent = problem.budget().project(rows, found.delta)
+        found.logits = problem.logits(delta)
+        found.stuck &= not found.spent.any()  # many attacks return a window unchanged where they fail
+        return found
 
     def __call__(
         self,
@@ -75,6 +82,8 @@ class Attack:
         layout, samples = layout_of(given.shape, given.is_complex())
         require(given.numel(), f"iq is empty: its shape is {list(given.shape)}")
         known = as_model(model, window_of(model) or samples)
+        if known is not model:
+            prefer_layout(known, layout)
         with torch.inference_mode(False), torch.enable_grad(), evaluating(known):
             windows = to_complex(given).to(known.device)
             problem = Problem.checked(known, windows, labels, targets, signal_power, mask)

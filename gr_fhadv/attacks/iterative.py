@@ -12,7 +12,7 @@ from gr_fhadv.attacks.air.window_channel import WindowChannel
 from gr_fhadv.attacks.air.windows import WINDOW_STEPS, WindowSearch
 from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.budget import iq_of
-from gr_fhadv.attacks.digital.found import Found, solve_checked
+from gr_fhadv.attacks.digital.found import Found
 from gr_fhadv.attacks.digital.rounds import Pace
 from gr_fhadv.attacks.digital.search import Search
 from gr_fhadv.attacks.problem import AttackResult, Problem
@@ -99,7 +99,8 @@ class IterativeAttack(Attack):
     def run(self, problem: Problem) -> Tensor:
         return iq_of(self.search(problem).delta)
 
-    def _checked_search(self, problem: Problem, checks: Checks) -> Found:
+    def _find(self, problem: Problem, checks: Checks) -> Found:
+        """The engines keep to their budgets and know the last logits, which saves a pass of the model."""
         if not checks.has_gradient:
             raise NoGradient(f"model {problem.model.name}")
         if not self.over_air:
@@ -108,10 +109,9 @@ class IterativeAttack(Attack):
         return WindowSearch(problem, rule, self.channel or WindowChannel()).run()
 
     def solve(self, problem: Problem) -> AttackResult:
-        # The engines keep to their budgets and know the last logits, which saves a pass of the model.
         if self.over_air and not self.channel and _hops(problem):
             return attack_rows(self.shaper, problem, self.step_cap)
-        return solve_checked(problem, self._checked_search)
+        return super().solve(problem)
 
 
 def _hops(problem: Problem) -> bool:

@@ -97,6 +97,12 @@ class UserModel(Model):
         )
 
 
+def prefer_layout(model: Model, layout: str) -> None:
+    """A module that flattens its input takes [2, n] and [n, 2] alike, so try the layout of its user's data first."""
+    if isinstance(model, UserModel) and not hasattr(model.module, "layout") and layout not in (COMPLEX, model.layout):
+        model.probe([layout, model.layout])
+
+
 def _models_in(module: nn.Module) -> list[Model]:
     return [part for part in module.modules() if isinstance(part, Model)]
 

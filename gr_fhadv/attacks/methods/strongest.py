@@ -12,13 +12,13 @@ from torch import Tensor
 from gr_fhadv.attacks.base import Attack
 from gr_fhadv.attacks.budget import iq_of
 from gr_fhadv.attacks.digital.boundary import BoundarySearch
-from gr_fhadv.attacks.digital.found import Found, solve_checked
+from gr_fhadv.attacks.digital.found import Found
 from gr_fhadv.attacks.digital.queries import AtomSearch
 from gr_fhadv.attacks.digital.rounds import Pace, rounds
 from gr_fhadv.attacks.methods.bpnt_jsma import BPNTJSMA
 from gr_fhadv.attacks.methods.gradient import PGD
 from gr_fhadv.attacks.methods.l2_pgd import L2PGD
-from gr_fhadv.attacks.problem import AttackResult, Problem
+from gr_fhadv.attacks.problem import Problem
 from gr_fhadv.errors import require
 from gr_fhadv.models.checks import Checks
 from gr_fhadv.models.stand_ins import FiniteDifferences
@@ -60,9 +60,6 @@ class Strongest(Attack):
     def _limits(self) -> dict[str, Any]:
         return {"psr_db": self.psr_db, "epsilon": self.epsilon, "margin": self.margin, "seed": self.seed}
 
-    def solve(self, problem: Problem) -> AttackResult:
-        return solve_checked(problem, self._cascade)
-
     def run(self, problem: Problem) -> Tensor:
         return self.solve(problem).iq - problem.iq
 
@@ -76,7 +73,7 @@ class Strongest(Attack):
         if len(rows):
             found.take_better(rows, stage(found.problem.rows(rows)))
 
-    def _cascade(self, problem: Problem, checks: Checks) -> Found:
+    def _find(self, problem: Problem, checks: Checks) -> Found:
         if checks.has_gradient:
             found: Found = L2PGD(steps=self.steps, **self._limits).search(problem)
             self._try(found, BPNTJSMA(steps=self.steps, trim=0, **self._limits).search)
