@@ -92,19 +92,22 @@ class Tap(gr.sync_block):
         return True
 
 
-def counting_source():
-    marks = [(number, "mark", number) for number in range(0, LENGTH, MARK_EVERY)]
-    return vector_source(np.arange(LENGTH, dtype=np.complex64), marks)
+PASSING = {
+    "holder": lambda: block_of(_Holding(), np.complex64),
+    "stock": lambda: blocks.copy(8),
+    "channel": lambda: ours.channel(),
+    "attacker": lambda: ours.attacker(method="noise", enabled=False),
+}
 
 
 class Restarts(RuleBasedStateMachine):
     """Whatever chain of stock blocks and ours carries a count, the stock chain's promises must hold for it."""
 
-    @initialize(our_source=st.booleans(), ours_between=st.lists(st.booleans(), min_size=1, max_size=2))
-    def build(self, our_source, ours_between):
-        self.source = block_of(_Counting()) if our_source else counting_source()
-        self.between = [block_of(_Holding(), np.complex64) if each else blocks.copy(8) for each in ours_between]
-        self.marks_gaps = our_source or any(ours_between)
+    @initialize(our_source=st.booleans(), between=st.lists(st.sampled_from(list(PASSING)), min_size=1, max_size=2))
+    def build(self, our_source, between):
+        # The stock source gets no tags: with them it would have a buffer of its whole length.
+        self.source = block_of(_Counting()) if our_source else vector_source(np.arange(LENGTH, dtype=np.complex64))
+        self.between = [PASSING[kind]() for kind in between]
         self.tap = Tap()
         self.connect_anew()
         self.begin()
@@ -159,8 +162,6 @@ class Restarts(RuleBasedStateMachine):
         steps = np.diff(got, prepend=-1)
         assert steps.min() == 1  # in order, and nothing twice
         assert (steps - 1).sum() <= self.restarts * (len(self.between) + 2) * STOCK_BUFFER
-        if not self.marks_gaps:
-            return  # a stock source puts its tags in other places after a restart
         marks = [(place, value) for place, key, value in self.tap.tags if key == "mark"]
         if isinstance(self.source, Block):
             assert marks == [(place, got[place]) for place in np.flatnonzero(got % MARK_EVERY == 0)]
@@ -176,7 +177,7 @@ class Restarts(RuleBasedStateMachine):
 
 
 TestRestarts = Restarts.TestCase
-TestRestarts.settings = settings(max_examples=10, stateful_step_count=8)
+TestRestarts.settings = settings(max_examples=12, stateful_step_count=8)
 
 
 class Sender(gr.sync_block):

@@ -6,7 +6,7 @@ import numpy as np
 from gnuradio import blocks, gr
 
 from gr_fhadv.blocks.support.buffers import Inlet
-from gr_fhadv.blocks.support.runs import new_readers
+from gr_fhadv.blocks.support.runs import readers_so_far
 from gr_fhadv.blocks.support.worker import BATCH, BUFFER, OUTPUT_BUFFER, Worker
 
 __all__ = ["BUFFER", "Block", "Worker"]
@@ -27,7 +27,6 @@ class Block(gr.hier_block2):
     def __init__(self, name: str, takes: Any = None, gives: Any = None) -> None:
         gr.hier_block2.__init__(self, name, _signature(takes), _signature(gives))
         self._takes, self._gives = takes, gives
-        self._readers: dict[int, bool] = {}  # by id: whether that reader may hold samples back
 
     def to_basic_block(self) -> Any:
         """GNU Radio calls this for each connection.
@@ -35,8 +34,8 @@ class Block(gr.hier_block2):
         Where a stream both passes through and bypasses one of our blocks, as when a display shows clean and attacked
         samples together, the bypass must buffer all that our block holds back, or the flowgraph would stall.
         """
-        self._readers |= {id(each): isinstance(each, Block) and bool(each._gives) for each in new_readers(self)}
-        if len(self._readers) > 1 and any(self._readers.values()):
+        readers = readers_so_far(self)
+        if len(readers) > 1 and any(isinstance(reader, Block) and reader._gives for reader in readers):
             self.set_min_output_buffer(_BYPASS_BUFFER)
         return self._impl.to_basic_block()
 
@@ -74,4 +73,3 @@ class Block(gr.hier_block2):
         if self._gives:
             last = self.worker.outlet.block
             last.set_min_output_buffer(0, max(port_and_items[-1], last.min_output_buffer(0)))
-            last.set_max_output_buffer(0, -1)  # an earlier run's size would count as the maximum

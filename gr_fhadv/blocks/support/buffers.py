@@ -185,6 +185,7 @@ class Outlet:
             self._detail = self.block.detail()
             if self._passes_on:
                 self.block.set_enabled(True)
+                self.block.set_max_output_buffer(0, -1)  # as in `_Ring.start`
 
     @property
     def closed(self) -> bool:

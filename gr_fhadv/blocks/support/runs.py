@@ -37,12 +37,15 @@ class Run(NamedTuple):
                     block.message_port_unsub(port, target)
 
 
-def new_readers(block: Any) -> list[Any]:
-    """The blocks to which the connect() call in progress, if there is one, joins the output of `block`."""
-    calls = (frame for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code is _CONNECT)
-    points = next((frame.f_locals["points"] for frame in calls), ())
-    chain = [point[0] if isinstance(point, tuple | list) else point for point in points]
-    return [reader for writer, reader in pairwise(chain) if writer is block]
+def readers_so_far(block: Any) -> list[Any]:
+    """The blocks that read the output of `block` in the flowgraph whose connect() is being called, if one is."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_code is _CONNECT and frame.f_locals["self"] is not block:
+            chain = [point[0] if isinstance(point, tuple | list) else point for point in frame.f_locals["points"]]
+            readers = vars(frame.f_locals["self"]).setdefault("_fhadv_readers", {}).setdefault(block, set())
+            readers.update(reader for writer, reader in pairwise(chain) if writer is block)
+            return list(readers)
+    return []
 
 
 def current_run() -> Run:
