@@ -12,7 +12,7 @@ from gr_fhadv.waveform.burst import BurstFormat
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 
-# Share of the lead's hops that must be seen. Noise reaches about 0.3, and a burst at an Eb/N0 of 4 dB about 0.75.
+# Share of the lead's hops that must be seen. Half a second of noise reaches 0.37, a burst at 4 dB Eb/N0 0.9.
 _MATCH = 0.55
 _SURE_SIGMAS = 4  # a hop counts in full from this many standard deviations of the noise's energy
 _SURE_SHARE = 0.02  # but not below this share of the strongest bin, whose leakage would otherwise count as hops
