@@ -121,7 +121,7 @@ class Stalling(gr.sync_block):
     """Gives these samples and then nothing, as a stock ZMQ source does when its sender has gone."""
 
     def __init__(self, samples):
-        gr.sync_block.__init__(self, "stalling", None, [np.complex64])
+        gr.sync_block.__init__(self, "stalling", None, [samples.dtype.type])
         self.samples = samples
 
     def work(self, input_items, output_items):
@@ -147,6 +147,13 @@ def test_the_last_burst_arrives_from_a_stream_that_just_stops(rate):
         source.samples = samples
         wait_until(lambda: receiver.tally.crc_ok >= 2)
     assert (receiver.tally.bursts, receiver.tally.ber) == (2, 0)
+
+
+def test_a_few_untagged_bytes_leave_when_the_input_pauses():
+    flowgraph, source, receiver = gr.top_block(), Stalling(np.arange(5, dtype=np.uint8)), ours.fh_receiver(plan=SMALL)
+    flowgraph.connect(source, ours.fh_modulator(plan=SMALL), receiver)
+    with running(flowgraph):
+        wait_until(lambda: receiver.tally.crc_ok == 1)
 
 
 def test_source_and_room_repeat_themselves_in_a_second_run():
