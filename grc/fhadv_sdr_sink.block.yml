@@ -54,6 +54,12 @@ parameters:
   default: ''
   hide: part
   category: Advanced
+- id: plan_from
+  label: Plan from Recording
+  dtype: file_open
+  default: ''
+  hide: part
+  category: Advanced
 
 inputs:
 - domain: stream
@@ -87,6 +93,7 @@ templates:
         channel=${channel},
         clock_source=${clock_source},
         plan=${plan},
+        plan_from=${plan_from},
     )
   callbacks:
   - set_gain(${gain})
@@ -102,6 +109,7 @@ documentation: |-
   Antenna, Clock Source: the driver's names. Empty leaves its choice, or on a LimeSDR picks the port for the frequency.
   Channel: of a radio with several, from 0.
   Input Peak: the input's largest amplitude. 3 suits a signal of RMS 1 plus any over-the-air perturbation. Input that would clip stops the flowgraph.
+  Plan from Recording: a recording whose stored hop plan applies, usually the one that is played.
 
   Connect metadata to an FH SigMF Sink, to store the radio's settings and underruns in the transmitter's record.
 

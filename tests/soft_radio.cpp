@@ -10,7 +10,7 @@
 //   overflow=N, lost=M    the receiver drops M samples after delivering N
 //   paced=1       time passes by the wall clock, so a late writer causes an underrun
 //   keeps=N       the transmitter stores its first N samples at once, and no more
-//   dies=N, death=timeout|error|throw    what it does after N samples
+//   dies=N, death=timeout|error|throw|hang    what it does after N samples
 //   opens=N       setupStream throws after N successes
 //   ignores=rate|frequency|gain|bandwidth|antenna|agc|clock|lock    a setting that silently has no effect
 #include <SoapySDR/Device.hpp>
@@ -187,7 +187,7 @@ class SoftRadio : public Device {
         if (moved < number("dies", 1e18)) return 0;
         if (says("death", "throw")) throw std::runtime_error("usb transfer failed");
         if (says("death", "error")) return SOAPY_SDR_STREAM_ERROR;
-        sleep(timeout_us / 1e6);
+        sleep(says("death", "hang") ? 1e6 : timeout_us / 1e6);
         return SOAPY_SDR_TIMEOUT;
     }
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from helpers import ROOT, fhadv, fhadv_json, finish, wait_until
-from soft_radio import device, soft_radio  # noqa: F401
+from soft_radio import device, settings, soft_radio  # noqa: F401
 
 from gr_fhadv import FhadvError, open_recording, runtime
 from gr_fhadv.runtime import doctor
@@ -73,6 +73,13 @@ def test_the_live_experiment_on_one_band(scripts):
     assert [sum(row[key] for row in rows) for key in ("bursts", "bursts_received", "bursts_out_of_band")] == [4, 2, 2]
     assert open_recording("sent").fields["fhadv:attack"]["method"] == "generator"
     assert json.loads(Path("verdicts").read_text().splitlines()[0])["reason"] == "no signal"
+
+
+def test_a_recording_is_played_by_its_own_plan(scripts):
+    Path("plan.toml").write_text("".join(f"[[classes]]\nhop_rate = {n}\nband = [-6e6, -4e6]\n" for n in (500, 1000)))
+    fhadv("generate", "own", "--plan", "plan.toml", "--bursts", 1)
+    flowgraph_class(scripts["sdr_play"])(path="own", device=device("uhd"), frequency=915e6)
+    assert settings()["frequency"] == pytest.approx(910e6, abs=5)
 
 
 @pytest.mark.parametrize("name", ["usrp_transmit", "usrp_receive"])

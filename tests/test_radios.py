@@ -238,17 +238,26 @@ def test_a_dead_radio_ends_the_run_with_the_cause(kind, death, cause, monkeypatc
     assert len("".join(capfd.readouterr()).splitlines()) < 6
 
 
-def test_a_stream_that_cannot_be_opened_again_ends_the_process():
+@pytest.mark.parametrize(
+    ("options", "causes"),
+    [
+        ({"opens": 1}, ["cannot open its stream", "is busy"]),
+        ({"dies": 9999, "death": "hang"}, ["delivered no samples"]),
+    ],
+)
+def test_a_radio_that_keeps_gnu_radio_from_stopping_ends_the_process(options, causes):
     code = """
         import sys
         from gnuradio import blocks, gr
         from gr_fhadv import blocks as fhadv, runtime
+        from gr_fhadv.blocks.support.radio import watchdog
+        watchdog.TIMEOUT = watchdog._STOP_SECONDS = 0.5
         flowgraph = gr.top_block()
         flowgraph.connect(fhadv.sdr_source(sys.argv[1], 915e6), blocks.null_sink(8))
         runtime.run(flowgraph)
     """
-    status, output, errors = finish(start_python(code, device("uhd", opens=1)))
-    assert (status, "cannot open its stream" in errors, "the device is busy" in output + errors) == (1, True, True)
+    status, output, errors = finish(start_python(code, device("uhd", **options)))
+    assert (status, [cause for cause in causes if cause in output + errors]) == (1, causes)
 
 
 def test_a_slow_flowgraph_is_not_taken_for_a_dead_radio(monkeypatch):

@@ -1,11 +1,13 @@
 """`score` on captures with losses, gaps and loops. tests/test_radios.py has those made through a radio."""
 
+import json
 from itertools import pairwise
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import FRESH, PLAN, fhadv, fhadv_json, refusal, write_pair
+from helpers import FRESH, PLAN, fhadv, fhadv_json, refusal, valid_metadata, write_pair
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -87,6 +89,17 @@ def test_a_loop_is_followed_across_its_seam_and_only_while_it_plays(link):
     capture = np.concatenate([silence, samples[: 3 * BURST], silence, samples[BURST : 3 * BURST], silence])
     row = scored(sent, capture)
     assert (fates(row), row["untold_gaps"], row["wrong"]) == ((5, 2, 0), 0, 0)
+
+
+def test_bursts_that_a_stopped_transmitter_never_aired_are_not_lost(link):
+    sent, samples = link
+    capture = np.concatenate([samples[: 2 * BURST], np.zeros(2 * BURST, np.complex64)])
+    assert fates(scored(sent, capture)) == (2, 2, 0)
+    metadata = valid_metadata(sent)
+    metadata["global"]["fhadv:drained"] = False
+    Path("stopped.sigmf-meta").write_text(json.dumps(metadata))
+    Path("stopped.sigmf-data").symlink_to(f"{sent}.sigmf-data")
+    assert fates(scored("stopped", capture)) == (2, 0, 0)
 
 
 def test_an_underrun_costs_only_the_burst_that_it_splits(link):

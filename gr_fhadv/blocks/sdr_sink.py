@@ -1,5 +1,7 @@
 """Transmits through gr-soapy. Nothing is sent until a device and a frequency are named."""
 
+from pathlib import Path
+
 import numpy as np
 from gnuradio import blocks
 
@@ -9,6 +11,7 @@ from gr_fhadv.blocks.support.radio.outgoing import USUAL_PEAK, Outgoing
 from gr_fhadv.blocks.support.radio.tuning import RadioTuning, require_radio_named
 from gr_fhadv.blocks.support.radio.watchdog import TIMEOUT
 from gr_fhadv.files import Claim
+from gr_fhadv.recording.reader import open_recording
 from gr_fhadv.waveform.choice import choose_plan
 from gr_fhadv.waveform.plan import HopPlan
 
@@ -18,6 +21,7 @@ class sdr_sink(Block):
 
     peak: the input's largest amplitude. The default suits a unit-power signal plus any over-the-air
     perturbation, so clean and attacked bursts share one scale. Input that would clip is an error.
+    plan_from: a recording whose stored hop plan applies, usually the one that is played.
     The other parameters are those of `sdr_source`. The "metadata" port gives the radio's settings and its
     underruns to a `sigmf_sink`.
     """
@@ -34,9 +38,10 @@ class sdr_sink(Block):
         antenna: str = "",
         channel: int = 0,
         clock_source: str = "",
+        plan_from: str | Path | None = None,
     ) -> None:
         require_radio_named(device, frequency)
-        hop_plan = choose_plan(plan)
+        hop_plan = choose_plan(plan, (str(plan_from), open_recording(plan_from).plan if plan_from else None))
         self._radio = radio = Radio("sink", device, channel)
         self.sample_rate = radio.choose_rate(sample_rate, hop_plan.span)
         tuning = RadioTuning(self.sample_rate, hop_plan.span)

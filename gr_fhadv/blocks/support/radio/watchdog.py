@@ -7,13 +7,14 @@ import threading
 import time
 from collections.abc import Callable
 
-from gr_fhadv.blocks.support.failure import abort, fail
+from gr_fhadv.blocks.support.failure import abort, fail, supervisors
 from gr_fhadv.blocks.support.radio.device import Radio
 from gr_fhadv.blocks.support.worker import Worker
 from gr_fhadv.errors import FhadvError, require
 
 TIMEOUT = 3.0  # seconds; with the time to learn the cause and to stop, the run ends within five
 _TICK = 0.25  # seconds
+_STOP_SECONDS = 10  # more than any flowgraph needs to stop
 _DRIVER_TIMEOUT = 0.6  # seconds; gr-soapy waits 0.5 for a driver
 
 
@@ -75,9 +76,21 @@ class Watchdog:
                 # All blocks still wait for this one to start, so nothing can stop the flowgraph.
                 abort(self._worker.title, FhadvError(f"{self._radio.name} cannot open its stream"))
             if idle * _TICK >= self._timeout:
-                name, code = (self._radio.name, _driver_error(self._radio)) if self._radio else ("the radio", "")
-                cause = f" (its driver says {code})" if code else ""
-                text = f"{name} has {self._verb} no samples for {self._timeout:g} s{cause}; check its cable and power"
-                self._worker.failed = True
-                fail(self._worker.title, FhadvError(text))
+                self._give_up()
                 return
+
+    def _give_up(self) -> None:
+        name, code = (self._radio.name, _driver_error(self._radio)) if self._radio else ("the radio", "")
+        cause = f" (its driver says {code})" if code else ""
+        error = FhadvError(
+            f"{name} has {self._verb} no samples for {self._timeout:g} s{cause}; check its cable and power"
+        )
+        self._worker.failed, runs = True, list(supervisors)
+        fail(self._worker.title, error)
+
+        def end_a_stuck_run() -> None:
+            time.sleep(_STOP_SECONDS)
+            if runs and runs[-1] in supervisors:  # the driver never returns, so GNU Radio cannot stop its thread
+                abort(self._worker.title, error)
+
+        threading.Thread(target=end_a_stuck_run, daemon=True).start()
