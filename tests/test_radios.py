@@ -8,7 +8,17 @@ import numpy as np
 import pmt
 import pytest
 from gnuradio import blocks, gr
-from helpers import FRESH, fhadv_json, finish, start_python, stream_through, valid_metadata, vector_source, write_pair
+from helpers import (
+    FRESH,
+    fhadv_json,
+    finish,
+    start_python,
+    stream_through,
+    valid_metadata,
+    vector_source,
+    wait_until,
+    write_pair,
+)
 from soft_radio import aired, device, settings, soft_radio  # noqa: F401
 
 from gr_fhadv import FhadvError, open_recording, runtime
@@ -126,6 +136,22 @@ def test_the_last_burst_leaves_the_longest_queues(like):
     assert 0.3 < np.abs(samples).max() < 1
     fields = valid_metadata("sent")["global"]
     assert (fields["fhadv:drained"], fields["fhadv:radio"]["device"]) == (True, device(like, air="air"))
+
+
+def test_a_lone_packet_is_pushed_out_of_the_driver():
+    modulator, radio = ours.fh_modulator(pdus=True), ours.sdr_sink(device("plutosdr", air="air"), UHF)
+    flowgraph, sender = gr.top_block(), gr.basic_block("sender", None, None)
+    sender.message_port_register_out(pmt.intern("out"))
+    flowgraph.connect(modulator, radio)
+    flowgraph.msg_connect(sender, "out", modulator, "pdus")
+    flowgraph.start()
+    try:
+        sender.message_port_pub(pmt.intern("out"), pmt.cons(pmt.PMT_NIL, pmt.init_u8vector(32, range(32))))
+        lead, burst, driver_buffer = 800_000, 216_000, 131_072
+        wait_until(lambda: radio.worker.outlet.block.nitems_read(0) == lead + burst + driver_buffer)
+    finally:
+        flowgraph.stop()
+        flowgraph.wait()
 
 
 def test_settings_reach_the_chosen_channel_and_the_capture():
