@@ -300,8 +300,10 @@ public:
         moved += count;
         if (stored) return sleep(count / wired().rate), count;
         if (air.empty()) began = Clock::now();
-        if (args.count("paced"))  // an underrun airs zeros, and writeStream says nothing of it
-            air.resize(std::max(air.size(), size_t(elapsed() * wired().rate)));
+        if (args.count("paced")) {
+            sleep((double(air.size()) - model.queue) / wired().rate - elapsed());
+            air.resize(std::max(air.size(), size_t(elapsed() * wired().rate)));  // an underrun airs zeros, unreported
+        }
         float gain = level();
         for (size_t n = 0; n < count; n++)
             air.push_back(socket < streamed ? gain * quantised(((const Sample *)buffers[socket])[n]) : 0);

@@ -78,7 +78,7 @@ def test_the_live_experiment_on_one_band(scripts):
 
 def test_a_recording_is_played_by_its_own_plan(scripts):
     Path("plan.toml").write_text("".join(f"[[classes]]\nhop_rate = {n}\nband = [-6e6, -4e6]\n" for n in (500, 1000)))
-    fhadv("generate", "own", "--plan", "plan.toml", "--bursts", 1)
+    fhadv("generate", "own", "--plan", "plan.toml", "--class", 0, "--bursts", 1)
     flowgraph_class(scripts["sdr_play"])(path="own", device=device("uhd"), frequency=915e6)
     assert settings()["frequency"] == pytest.approx(910e6, abs=5)
 

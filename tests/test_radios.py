@@ -277,7 +277,7 @@ def test_a_radio_that_keeps_gnu_radio_from_stopping_ends_the_process(options, ca
         from gnuradio import blocks, gr
         from gr_fhadv import blocks as fhadv, runtime
         from gr_fhadv.blocks.support.radio import watchdog
-        watchdog.TIMEOUT = watchdog._STOP_SECONDS = 0.5
+        watchdog._STOP_SECONDS = 0.5
         flowgraph = gr.top_block()
         flowgraph.connect(fhadv.sdr_source(sys.argv[1], 915e6), blocks.null_sink(8))
         runtime.run(flowgraph)

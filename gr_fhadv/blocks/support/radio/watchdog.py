@@ -72,7 +72,7 @@ class Watchdog:
         while self._timeout and not self._stopped.wait(_TICK):
             count = self._progress()
             ticks, idle, last = ticks + 1, idle + 1 if count is not None and count == last else 0, count
-            if self._radio and not self._radio.stream_is_open and ticks * _TICK > self._timeout:
+            if self._radio and not self._radio.stream_is_open and ticks * _TICK > TIMEOUT:
                 # All blocks still wait for this one to start, so nothing can stop the flowgraph.
                 abort(self._worker.title, FhadvError(f"{self._radio.name} cannot open its stream"))
             if idle * _TICK >= self._timeout:
