@@ -91,15 +91,23 @@ def test_a_loop_is_followed_across_its_seam_and_only_while_it_plays(link):
     assert (fates(row), row["untold_gaps"], row["wrong"]) == ((5, 2, 0), 0, 0)
 
 
-def test_bursts_that_a_stopped_transmitter_never_aired_are_not_lost(link):
+def amended(sent, fields=None, annotations=()):
+    metadata = valid_metadata(sent)
+    metadata["global"] |= fields or {}
+    metadata["annotations"] += annotations
+    Path("amended.sigmf-meta").write_text(json.dumps(metadata))
+    Path("amended.sigmf-data").unlink(missing_ok=True)
+    Path("amended.sigmf-data").symlink_to(f"{sent}.sigmf-data")
+    return "amended"
+
+
+def test_bursts_that_a_transmitter_did_not_air_in_time_are_not_lost(link):
     sent, samples = link
     capture = np.concatenate([samples[: 2 * BURST], np.zeros(2 * BURST, np.complex64)])
     assert fates(scored(sent, capture)) == (2, 2, 0)
-    metadata = valid_metadata(sent)
-    metadata["global"]["fhadv:drained"] = False
-    Path("stopped.sigmf-meta").write_text(json.dumps(metadata))
-    Path("stopped.sigmf-data").symlink_to(f"{sent}.sigmf-data")
-    assert fates(scored("stopped", capture)) == (2, 0, 0)
+    assert fates(scored(amended(sent, {"fhadv:drained": False}), capture)) == (2, 0, 0)
+    underrun = {"core:sample_start": 1_400_000, "core:label": "underrun", "fhadv:missing_seconds": 0.04}
+    assert fates(scored(amended(sent, annotations=[underrun]), capture)) == (2, 0, 1)
 
 
 def test_an_underrun_costs_only_the_burst_that_it_splits(link):

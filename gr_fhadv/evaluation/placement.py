@@ -36,15 +36,22 @@ class Record:
     """What a transmitter sent, perhaps in a loop of `length` samples. Bursts are numbered on through the laps.
 
     drained: False if the transmitter was stopped with part of it still in the radio's queue.
+    underruns: about where its radio ran dry, and for how many samples.
     """
 
     bursts: Sequence[Burst]
     length: int
     drained: bool = True
+    underruns: Sequence[tuple[int, int]] = ()
 
     def burst(self, number: int) -> Burst:
         laps, index = divmod(number, len(self.bursts))
         return replace(self.bursts[index], start=self.bursts[index].start + laps * self.length)
+
+    def paused(self, first: int, last: int) -> int:
+        """The samples for which the radio ran dry, from the start of one burst to the end of another."""
+        start, stop = self.burst(min(first, last)).start, self.burst(max(first, last)).stop
+        return sum(count for position, count in self.underruns if start < position < stop)
 
 
 class _Piece(NamedTuple):
@@ -97,10 +104,14 @@ class Placement:
         for before, after in pairwise(anchors):
             slipped = before.epoch == after.epoch and not self._agree(before, after)
             self.untold_gaps += slipped
-            self.placed.append(self._received(before, cut=slipped and not before.packet.crc_ok))
-            trusted = [] if slipped else [before, after]
-            self.placed += [self._missing(number, trusted) for number in range(before.number + 1, after.number)]
-        self.placed += [self._received(anchors[-1], cut=False), *self._beyond(anchors[-1], 1, looped)]
+            self.placed.append(self._received(before, slipped))
+            for number in range(before.number + 1, after.number):
+                if before.epoch == after.epoch:
+                    trusted = [] if slipped else [before, after]
+                else:
+                    trusted = [each for each in (before, after) if not record.paused(each.number, number)]
+                self.placed.append(self._missing(number, trusted))
+        self.placed += [self._received(anchors[-1], slipped=False), *self._beyond(anchors[-1], 1, looped)]
 
     def _anchors(self, packets: Sequence[Packet]) -> Iterator[_Anchor]:
         indices = {(burst.sequence, burst.nonce): index for index, burst in enumerate(self._record.bursts)}
@@ -122,7 +133,9 @@ class Placement:
         apart = self._record.burst(after.number).start - self._record.burst(before.number).start
         return abs(after.shift - before.shift) <= self._slack + _CLOCK_ERROR * apart
 
-    def _received(self, anchor: _Anchor, cut: bool) -> Placed:
+    def _received(self, anchor: _Anchor, slipped: bool) -> Placed:
+        """`slipped`: a gap lies somewhere after its start. A good CRC shows that none lies within it."""
+        cut = not anchor.packet.crc_ok and (slipped or self._record.paused(anchor.number, anchor.number))
         burst = replace(self._record.burst(anchor.number), start=anchor.packet.sample_start)
         return Placed(burst, AT_GAP) if cut else Placed(burst, RECEIVED, anchor.packet)
 
@@ -144,8 +157,9 @@ class Placement:
         number = anchor.number + direction
         doubtful = looped or (direction > 0 and not self._record.drained)  # a loop may begin and end at any time
         while looped or 0 <= number < len(self._record.bursts):
-            burst = self._record.burst(number)
-            if burst.start + anchor.shift < begins - self._slack or burst.stop + anchor.shift > ends + self._slack:
+            burst, paused = self._record.burst(number), self._record.paused(anchor.number, number)
+            shift = anchor.shift + direction * paused
+            if burst.start + shift < begins - self._slack or burst.stop + shift > ends + self._slack:
                 return
-            yield self._missing(number, [anchor])._replace(doubtful=doubtful)
+            yield self._missing(number, [] if paused else [anchor])._replace(doubtful=doubtful)
             number += direction

@@ -97,7 +97,13 @@ def _read_record(
     # A burst that the record's end cut short was never sent whole.
     bursts = [burst.resampled(ratio) for burst in numbered if (burst.sequence, burst.nonce) in payloads]
     require(bursts, f"no burst of {sent.name} can be read; give the transmitter's --key")
-    return Record(bursts, round(sent.count * ratio), bool(sent.fields.get("fhadv:drained", True))), payloads
+    underruns = [
+        (round(entry[START] * ratio), round(seconds * rate))
+        for entry in sent.annotations
+        if entry.get("core:label") == "underrun" and isinstance(seconds := entry.get("fhadv:missing_seconds"), float)
+    ]
+    drained = bool(sent.fields.get("fhadv:drained", True))
+    return Record(bursts, round(sent.count * ratio), drained, underruns), payloads
 
 
 def _on_air(placed: Sequence[Placed], scores: dict[Burst, BurstScore]) -> Iterable[Placed]:

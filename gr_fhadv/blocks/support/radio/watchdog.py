@@ -66,16 +66,18 @@ class Watchdog:
             self._radio.note_stream_closed()
 
     def _watch(self) -> None:
-        # Counting ticks rather than reading a clock lets a suspended process go on.
-        ticks = idle = 0
-        last = None
+        running = idle = 0.0
+        last, before = None, time.monotonic()
         while self._timeout and not self._stopped.wait(_TICK):
-            count = self._progress()
-            ticks, idle, last = ticks + 1, idle + 1 if count is not None and count == last else 0, count
-            if self._radio and not self._radio.stream_is_open and ticks * _TICK > TIMEOUT:
+            count, now = self._progress(), time.monotonic()
+            step = min(now - before, 2 * _TICK)  # a process that was suspended may go on
+            running += step
+            idle = idle + step if count is not None and count == last else 0.0
+            last, before = count, now
+            if self._radio and not self._radio.stream_is_open and running > TIMEOUT:
                 # All blocks still wait for this one to start, so nothing can stop the flowgraph.
                 abort(self._worker.title, FhadvError(f"{self._radio.name} cannot open its stream"))
-            if idle * _TICK >= self._timeout:
+            if idle >= self._timeout:
                 self._give_up()
                 return
 
