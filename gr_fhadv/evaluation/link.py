@@ -14,15 +14,17 @@ from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.search import Sighting
 from gr_fhadv.waveform.stream import SampleBuffer
 
-TARGET_BER = 1e-3
+TARGET_BER = 1e-3  # the usual point at which to compare uncoded links
 
 
 def out_of_band_share(delta: Samples, band: tuple[float, float], rate: float) -> float:
+    """The share of a perturbation's power that lies outside `band`, in Hz."""
     power, frequency = np.abs(fft.fft(delta)).astype(np.float64) ** 2, fft.fftfreq(len(delta), 1 / rate)
     return float(power[(frequency < band[0]) | (frequency > band[1])].sum() / max(power.sum(), 1e-300))
 
 
 def peak_to_average(samples: Samples) -> float:
+    """As a ratio of powers."""
     power = np.abs(samples) ** 2
     return float(power.max() / power.mean())
 

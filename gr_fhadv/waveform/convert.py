@@ -11,8 +11,8 @@ from gr_fhadv.waveform.modulation import Samples, tone
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import SampleBuffer, join
 
-_FLAT = 0.95  # share of the lower rate's band that passes unchanged
-_GUARD = 256  # samples of the lower rate that the filter reaches on each side
+_FLAT = 0.95  # share of the lower rate's band that passes unchanged; the rest is a raised-cosine edge
+_GUARD = 256  # samples of the lower rate that the filter reaches on each side: six periods of that edge's ringing
 _WIDEST_RATIO = 1000
 
 
@@ -36,7 +36,8 @@ def before_resampling(start: int, count: int, ratio: Fraction) -> tuple[int, int
 class Converter:
     """Resample, and move every frequency up by `shift_hz`, without delay and however the input is chunked.
 
-    Swapping the rates and negating the shift undoes it. In all, n samples give ceil(n * ratio).
+    It works by overlap-save, with FFTs of different lengths in and out. Swapping the rates and negating the shift
+    undoes it. In all, n samples give ceil(n * ratio).
     """
 
     def __init__(self, rate_in: float, rate_out: float, shift_hz: float = 0.0) -> None:
@@ -44,6 +45,7 @@ class Converter:
         self._higher_rate = max(rate_in, rate_out)
         self.retune(shift_hz)
         up, down = self.ratio.numerator, self.ratio.denominator
+        # A unit is `down` samples in and `up` out. A block is a power of two of them, about 32,768 samples long.
         guard = math.ceil(_GUARD / min(up, down))
         units = 1 << max(4 * guard - 1, (1 << 15) // max(up, down)).bit_length()
         self._guard, self._step = guard * down, (units - 2 * guard) * down

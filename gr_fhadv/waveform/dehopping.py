@@ -11,7 +11,7 @@ from gr_fhadv.waveform.modulation import Samples, rotations
 Reals = NDArray[np.float64]
 _FRAMES = 24  # spectra that decide whether a carrier is steady: about one for each hop of a lead
 _MOST_SPURS = 4
-_PROMINENCE = 20  # over the typical bin's lower quartile, which noise alone exceeds by about 3 times
+_PROMINENCE = 20  # over the typical bin; in noise alone, the bins' lower quartiles differ by a few times
 _FAINTEST = 1e-4  # share of the strongest bin below which a carrier does no harm
 
 

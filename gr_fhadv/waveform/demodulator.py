@@ -53,6 +53,7 @@ class Demodulator:
         size = fft_size(self._plan)
         bins = np.round(self._centres / self._plan.sample_rate * size).astype(np.int64)
         self._spurs = find_spurs(self._samples(0, len(lead)).ravel(), size, bins, self._decimation)
+        # First by half symbols over the sighting's whole error, then by single samples of the low rate.
         self._refine(lead, LAG_SYMBOLS * self._oversampling, self._oversampling // 2)
         self._refine(lead, 3, 1)
         self._channels, self._baseband = lead, self._dehop(lead, 0)

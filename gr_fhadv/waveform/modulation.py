@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Samples = NDArray[np.complex64]
-ROLL_OFF = 0.5
+ROLL_OFF = 0.5  # the paper gives no pulse; this one fills 15 kHz of a 25 kHz channel
 PULSE_REACH = 5  # symbols on each side of a pulse's own
 
 
@@ -17,7 +17,7 @@ PULSE_REACH = 5  # symbols on each side of a pulse's own
 def pulse_table(symbol_samples: int, roll_off: float = ROLL_OFF) -> NDArray[np.float32]:
     """[2 * PULSE_REACH + 1, symbol_samples]: a root-raised-cosine pulse that gives unit signal power."""
     count = (2 * PULSE_REACH + 1) * symbol_samples
-    # The tiny shift steps around the formula's removable singularities.
+    # The formula is 0/0 at three points, which the tiny shift avoids.
     time = (np.arange(count) + 0.5 - count / 2) / symbol_samples + 1e-8
     slope = 4 * roll_off * time
     pulse = np.sin(np.pi * time * (1 - roll_off)) + slope * np.cos(np.pi * time * (1 + roll_off))
@@ -60,6 +60,7 @@ def rotations(cycles: NDArray[Any]) -> Samples:
 def tones(frequencies: NDArray[Any], phases: NDArray[Any], length: int) -> Samples:
     """[n, length] unit tones, from [n] frequencies in cycles a sample and [n] start phases in cycles."""
     # A product of two short tables costs a fraction of a sine and cosine for each sample.
+    # A step that divides the length leaves nothing to cut off, which would take a copy.
     step = next((size for size in (256, 320, 200) if length % size == 0), 256)
     fine = rotations(frequencies[:, None] * np.arange(step))
     coarse = rotations(frequencies[:, None] * np.arange(0, length, step) + phases[:, None])
