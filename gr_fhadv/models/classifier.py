@@ -23,6 +23,7 @@ from gr_fhadv.waveform.stream import SampleBuffer
 NO_SIGNAL = -1  # in a tensor of labels: no class, for whatever reason
 _EMPTY, _FOREIGN, _NOT_FINITE = range(-len(REASONS), 0)  # these index REASONS from its end
 _BATCHES_AT_ONCE = 4  # on each core: the hop check is many small steps, whose cost hardly grows with the batch
+_MOST_READ = 1 << 22  # samples of a recording at a time
 
 
 class _Observer:
@@ -84,12 +85,13 @@ class StreamClassifier:
 
     detect: False gives a class to every finite window, even to noise and to foreign signals.
     classes: those of the model's plan whose bands the stream holds, if not all; no other is given.
+    `batch` is the number of samples that `process` handles fastest.
     """
 
     def __init__(self, model: Model, detect: bool = True, classes: Sequence[int] = ()) -> None:
         self.model, self._observe = model, _Observer(model, detect, classes)
         self._cores, span = cores_for(model, model.device), model.presence_span
-        self._batch = self._cores * _BATCHES_AT_ONCE * rows_per_batch(span, model.device) * span
+        self.batch = self._cores * _BATCHES_AT_ONCE * rows_per_batch(span, model.device) * span
         self._input = SampleBuffer()
         self._position = 0
         self._last = np.array([Finding.EMPTY])  # of the span before `_position`
@@ -99,7 +101,7 @@ class StreamClassifier:
         self._input.append(samples)
         span = self.model.presence_span
         verdicts = []
-        while count := min((self._input.stop - self._position) // span * span, self._batch):
+        while count := min((self._input.stop - self._position) // span * span, self.batch):
             verdicts += self._judge(self._position, self._position + count, span)
         self._input.keep_from(self._position + self.model.window - span)  # as far as `flush` can look back
         return verdicts
@@ -153,4 +155,5 @@ def classify_recording(
     offset_hz: a carrier error to take out. A capture that holds only some of the bands gets only their classes.
     """
     for stretch in tuned_for(recording, model, origin, offset_hz):
-        yield from stretch.findings(StreamClassifier(model, detect, stretch.classes))
+        classifier = StreamClassifier(model, detect, stretch.classes)
+        yield from stretch.findings(classifier, min(classifier.batch, _MOST_READ))

@@ -15,6 +15,7 @@ from gr_fhadv.waveform.stream import SampleBuffer
 
 _BLOCK_CELLS, _BLOCK_SAMPLES = 1 << 21, 1 << 22  # a block is about the smaller of these
 _SPLATTER_BINS = 8
+_SIDE_LOBE = 0.15  # of the main lobe: a square pulse's first has 0.05
 _MOST_ANALYSED = 1 << 17  # samples of a hop
 
 
@@ -126,14 +127,17 @@ def _same(patch: Patch, other: Patch) -> bool:
 
 
 def _without_splatter(patches: list[Patch]) -> list[Patch]:
-    """A hop's abrupt start or end lights up the bins beside it for a moment. `patches` are in order of their starts."""
+    """Without a hop's side lobes, and the flashes of its abrupt start and end. `patches` are in order of starts."""
 
     def belongs(patch: Patch, hop: Patch) -> bool:
-        near = patch.bins.start < hop.bins.stop + _SPLATTER_BINS and hop.bins.start < patch.bins.stop + _SPLATTER_BINS
-        brief = patch.stop - patch.start < min(2 * SHORTEST, (hop.stop - hop.start) / 2)
-        return near and brief and patch.start < hop.stop + 1 and hop.start < patch.stop + 1
+        reach = max(_SPLATTER_BINS, 2 * (hop.bins.stop - hop.bins.start))
+        if patch.bins.start >= hop.bins.stop + reach or hop.bins.start >= patch.bins.stop + reach:
+            return False
+        length, shared = patch.stop - patch.start, min(patch.stop, hop.stop) - max(patch.start, hop.start)
+        flash = length < min(2 * SHORTEST, (hop.stop - hop.start) / 2) and shared > -1
+        return flash or (shared > length / 2 and patch.power < _SIDE_LOBE * hop.power)
 
-    return [p for n, p in enumerate(patches) if not any(belongs(p, hop) for hop in patches[max(n - 4, 0) : n + 5])]
+    return [p for n, p in enumerate(patches) if not any(belongs(p, hop) for hop in patches[max(n - 8, 0) : n + 9])]
 
 
 def _joined(patches: list[Patch]) -> list[Patch]:

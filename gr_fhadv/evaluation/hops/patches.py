@@ -8,22 +8,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage, special
 
-from gr_fhadv.evaluation.hops.resolution import ROWS_PER_HOP, Array
+from gr_fhadv.evaluation.hops.resolution import ROWS_PER_HOP, Array, broad_level
 
 SHORTEST, LONGEST = 4, 8 * ROWS_PER_HOP  # rows of a hop
 _POOLED = 4  # rows are first searched in groups, which bridges the dips of a hop's envelope
 _FALSE_CELLS, _FALSE_PATCHES = 1e-3, 1e-10  # the chance that noise passes for a cell of a hop, and for a whole one
 _BESIDE, _ANYWHERE = 0.15, 2e-3  # what is this weak beside a hop, or near it in time, is its splatter
+_NOISE_BURST = 2.0  # times the usual level, which steady noise rarely reaches in many bins at once
+_SWEEP_PIECES = 8  # a patch with fewer is too short to tell a sweep from hops between neighbouring channels
 _USUAL = 0.3  # a bin's background is this quantile of its rows, so hops may occupy it for most of the time
 
 
 class Patch(NamedTuple):
-    """`start` and `stop` in rows, with fractions. `noise` is the background in its `bins`."""
+    """`start` and `stop` in rows, with fractions. `noise` and `power` are the means, per cell, of its `bins`."""
 
     start: float
     stop: float
     bins: slice
     noise: float
+    power: float
 
 
 def _noise_reaches(looks: Any, chance: float) -> Any:
@@ -50,6 +53,14 @@ def _steps(centres: Array, weights: Array, least: float, first: int = 0) -> list
     return [*left, *([first + cut] if abs(means[0] - means[1]) >= least else []), *right]
 
 
+def _drifts(centres: Array, cuts: list[int]) -> bool:
+    """Whether the frequency moves within the pieces as well as between them, as in a sweep, which has no hops."""
+    pieces = [centres[first:last] for first, last in pairwise(cuts)]
+    within = [abs(np.median(piece[: len(piece) // 2]) - np.median(piece[len(piece) // 2 :])) for piece in pieces]
+    # A steady sweep moves half as far between a piece's halves as between pieces.
+    return bool(np.median(within) > 0.3 * np.median(np.abs(np.diff([np.median(piece) for piece in pieces]))))
+
+
 def _split(excess: Array) -> Iterator[tuple[float, float, int, int]]:
     """A patch's power [rows, bins] to its hops: first and last row, with fractions, and first and last bin."""
     positive, bins = np.maximum(excess, 0).astype(float) ** 2, np.arange(excess.shape[1])
@@ -57,6 +68,8 @@ def _split(excess: Array) -> Iterator[tuple[float, float, int, int]]:
     centres = positive @ bins / weights
     spread = math.sqrt(np.sum(positive * (bins - centres[:, None]) ** 2) / weights.sum())
     cuts = [0, *_steps(centres, np.sqrt(weights), max(0.5, 1.5 * spread)), len(excess)]
+    if len(cuts) > _SWEEP_PIECES and _drifts(centres, cuts):
+        return
     for first, last in pairwise(cuts):
         profile = excess[first:last].sum(0)
         strong = np.flatnonzero(profile >= 0.1 * profile.max())
@@ -80,21 +93,19 @@ def _split(excess: Array) -> Iterator[tuple[float, float, int, int]]:
             )
 
 
-def _background(pooled: Array, looks: float) -> tuple[Array, Array]:
-    """Each bin's usual level, [bins]; and the factor by which a burst of noise raises them all, [rows]."""
+def _background(pooled: Array, looks: float) -> Array:
+    """[rows, bins]: each bin's usual level, raised where a burst of noise raises many bins."""
     some = pooled[:: max(len(pooled) // 64, 1)]
     usual = np.sort(some, 0)[int(_USUAL * len(some))] / np.float32(_noise_reaches(looks, 1 - _USUAL))
     usual = np.maximum(usual, ndimage.median_filter(usual, 9, mode="wrap")) + np.float32(1e-20)
-    step = max(len(usual) // 64, 1)
-    rise = np.median(pooled[:, ::step] / usual[::step], 1)
-    return usual, np.where(rise > 1.5, rise, 1).astype(np.float32)
+    rise = broad_level(pooled / usual)
+    return np.asarray(np.where(rise > _NOISE_BURST, rise, 1) * usual)
 
 
 def find_patches(rows: Array, looks: float) -> Iterator[Patch]:
     """rows: power [rows, bins]. looks: how many independent FFTs each row averages."""
     pooled = np.add.reduceat(rows, np.arange(0, len(rows), _POOLED)) / np.float32(_POOLED)
-    usual, rise = _background(pooled, _POOLED * looks)
-    floor = rise[:, None] * usual
+    floor = _background(pooled, _POOLED * looks)
     above = pooled - floor
     beside = _BESIDE * ndimage.maximum_filter1d(above, 7, 1)
     anywhere = _ANYWHERE * ndimage.maximum_filter1d(above.max(1), ROWS_PER_HOP // _POOLED)[:, None]
@@ -113,6 +124,7 @@ def find_patches(rows: Array, looks: float) -> Iterator[Patch]:
             inside = slice(int(start), math.ceil(stop)), slice(low, high)
             level = float(background[inside].mean())
             averaged = max(looks * (stop - start) * (high - low) / 2, 1)  # neighbouring Hann bins overlap
-            clear = cells[inside].mean() > level * _noise_reaches(averaged, _FALSE_PATCHES)
+            power = float(cells[inside].mean())
+            clear = power > level * _noise_reaches(averaged, _FALSE_PATCHES)
             if clear and SHORTEST <= stop - start < LONGEST:
-                yield Patch(first + start, first + stop, slice(bins.start + low, bins.start + high), level)
+                yield Patch(first + start, first + stop, slice(bins.start + low, bins.start + high), level, power)

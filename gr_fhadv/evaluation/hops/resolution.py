@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import fft
+from scipy import fft, ndimage
 
 from gr_fhadv.errors import require
 from gr_fhadv.recording.reader import Recording
@@ -20,6 +20,7 @@ _LONGEST_ROW = 1 << 16  # samples; it bounds the memory that a block of rows nee
 _PIECE, _PIECES = 1 << 17, 128  # the search for a signal reads so many samples at so many places
 _PROBES = 1 << 20, 1 << 25  # samples from which the dwell is estimated; the second only if the first is too short
 _PROBE_ROWS = 4096
+_BROAD = 64  # bins; at the chosen resolution a hop covers under a quarter of that
 _SHARP_ENOUGH = 0.6  # of the best contrast: longer FFTs than give this only cost resolution in time
 
 
@@ -60,10 +61,19 @@ class Resolution:
         return rows
 
 
+def broad_level(rows: Array) -> Array:
+    """[rows, bins] to the same: the level of what is far wider than a hop, such as a burst of noise."""
+    width = min(_BROAD, rows.shape[1])
+    some = rows[:, : rows.shape[1] // width * width].reshape(len(rows), -1, width)[..., ::4]
+    medians = np.partition(some, some.shape[2] // 2)[..., some.shape[2] // 2]
+    # A burst's edge lies somewhere in the next group of bins, so that takes its level too.
+    return np.asarray(ndimage.maximum_filter1d(medians, 3, 1).repeat(width, 1))
+
+
 def _changing(rows: Array) -> Array:
-    """The power that comes and goes in some bins, without steady carriers and bursts as wide as the capture."""
+    """The power that comes and goes in a few bins: not steady carriers, noise, or bursts of it."""
     rest = np.maximum(rows - 4 * np.quantile(rows[:: max(len(rows) // 64, 1)], 0.25, 0).astype(np.float32), 0)
-    return np.asarray(np.maximum(rest - 4 * np.median(rest[:, :: max(rest.shape[1] // 32, 1)], 1)[:, None], 0))
+    return np.asarray(np.maximum(rest - 4 * broad_level(rest), 0))
 
 
 def _contrast(samples: Samples, size: int, gain: float) -> float:
@@ -91,7 +101,7 @@ def choose_resolution(recording: Recording, dwell: float | None = None) -> Resol
     for first in range(0, recording.count, max(recording.count // _PIECES, _PIECE)):
         piece = usable(recording.read(first, _PIECE))
         if (peak := float(np.abs(piece.view(np.float32)).max())) > 1e-30 and len(piece) >= min(1024, recording.count):
-            rest = _changing(Resolution(min(256, len(piece) // 8 * 2), 2, 1 / peak).rows(piece)).astype(float)
+            rest = _changing(Resolution(256 if len(piece) >= 1024 else _FFTS[0], 2, 1 / peak).rows(piece)).astype(float)
             if (activity := np.sum(rest**2) * peak**4) > best:
                 best, start, gain = activity, first, 1 / peak
 

@@ -13,6 +13,7 @@ MOST_SUMMED = 100_000  # hops; later ones are only counted, which bounds the mem
 _START, _DWELL, _FREQUENCY, _WIDTH, _POWER = range(5)
 _ALIKE = 0.15  # dwells and intervals within this share of one another count as the same
 _LEAST_HOPS = 4
+_MOST_IDLE = 20  # dwells from one hop to the next
 _LEAST_ENERGY = 0.05  # of all hops': less is an attack's tones, or pieces of something else
 _RARE_CROSSING = 0.2  # of the share that random hops would have: a frequency crossed less often parts two bands
 
@@ -92,12 +93,24 @@ def _train(hops: Array) -> Train | None:
     steady = _commonest(intervals, np.ones(len(intervals)))
     levels = np.sort(hops[:, _FREQUENCY])
     channels = np.split(levels, 1 + np.flatnonzero(np.diff(levels) > width / 2))
-    if steady.mean() < 0.5 or len(channels) < 2 or intervals[steady].mean() < (1 - _ALIKE) * dwell:
+    if steady.sum() < max(len(intervals) / 2, _LEAST_HOPS - 1) or len(channels) < 2 or not 1 - _ALIKE < intervals[steady].mean() / dwell < _MOST_IDLE:
         return None
     centres = np.array([np.median(channel) for channel in channels])
     figures = 1 / intervals[steady].mean(), dwell, centres[0], centres[-1]
     rate, dwell, lowest, highest = map(float, figures)
     return Train(len(hops), rate, dwell, lowest, highest, len(centres), _spacing(centres), float(width), float(power))
+
+
+def _trains(hops: Array, emitters: int = 4) -> list[Train]:
+    """Of hops with one dwell. If they form none, several `emitters` may be sending at once, in bands apart."""
+    trains = [train for band in _bands(hops) if (train := _train(band))]
+    if trains or emitters == 1 or len(hops) < 4 * _LEAST_HOPS:
+        return trains
+    levels = np.sort(hops[:, _FREQUENCY])
+    lower = hops[:, _FREQUENCY] <= levels[np.diff(levels).argmax()]
+    if np.diff(levels).max() < np.ptp(levels) / 8:
+        return []
+    return _trains(hops[lower], emitters // 2) + _trains(hops[~lower], emitters // 2)
 
 
 class HopSummary:
@@ -121,7 +134,6 @@ class HopSummary:
             group = hops[alike]
             # Far weaker hops are another emitter's, or an attack's. They are tried only if they get in the way.
             strong = group[group[:, _POWER] > np.average(group[:, _POWER], weights=energy[alike]) - 6]
-            found = [[train for band in _bands(each) if (train := _train(band))] for each in (group, strong)]
-            trains += max(found, key=lambda each: sum(train.hops for train in each))
+            trains += max(_trains(group), _trains(strong), key=lambda found: sum(train.hops for train in found))
             hops, energy = hops[~alike], energy[~alike]
         return sorted(trains, key=lambda train: (float(f"{train.hop_rate:.2g}"), train.lowest_hz))
