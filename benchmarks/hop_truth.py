@@ -76,4 +76,13 @@ TUNED_ON = {
     "like Bluetooth": Hopper(20e6, 1600, -8e6, 1e6, 17, 1e6, 0.58, gfsk=True),
     "tones, 48 kS/s": Hopper(48e3, 20, -10e3, 500, 40, 0),
     "RTL-SDR, 50 hop/s": Hopper(2.4e6, 50, -1e6, 100e3, 20, 40e3, 0.9, gfsk=True),
+    "like GSM, 217 hop/s": Hopper(5e6, 216.7, -2e6, 400e3, 11, 250e3, 0.125, gfsk=True),
+}
+
+HELD_OUT = {
+    "paper's, both bands, 700 hop/s": Hopper(12.8e6, 700, 12.5e3, 25e3, 128, 10e3),
+    "RTL-SDR, 2,500 hop/s": Hopper(2.4e6, 2500, -0.9e6, 75e3, 25, 30e3),
+    "like DECT, 100 hop/s": Hopper(20e6, 100, -6.9e6, 1.728e6, 9, 1.1e6, 0.04, gfsk=True),
+    "like a model radio, 110 hop/s": Hopper(10e6, 110, -4e6, 500e3, 17, 125e3, 0.4, gfsk=True),
+    "250 kS/s, 8 hop/s": Hopper(250e3, 8, -100e3, 12.5e3, 17, 2500, 0.95),
 }

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
 from benchmarks.common import RATE
+from gr_fhadv.waveform.convert import Converter
 from gr_fhadv.waveform.modulation import Samples, rotations, shape
+from gr_fhadv.waveform.stream import whole
 
 Maker = Callable[[int, Generator], np.ndarray]
 
@@ -99,4 +102,78 @@ TUNED_ON: dict[str, Maker] = {
     "chirps, 125 kHz": partial(lora, width=125e3, chips=128),
     "video, FM": partial(video, deviation=1e6),
     "TDMA, 2 ms of 4": partial(gated, lambda n, rng: somewhere(n, rng) * bpsk(n, rng), on=2e-3, period=4e-3),
+}
+
+
+def analogue(count: int, rng: Generator, sideband: bool) -> np.ndarray:
+    """Speech-like noise in syllables, as SSB or AM."""
+    speech = noise(count, rng, 2.7e3) * carrier(np.full(count, 1650.0)) * np.abs(noise(count, rng, 60))
+    return somewhere(count, rng) * (speech if sideband else 1 + 0.4 * speech.real)
+
+
+def irregular(count: int, rng: Generator) -> Samples:
+    """A hopper whose dwells are 0.2 to 4 ms at random."""
+    ends = np.cumsum(rng.uniform(0.2e-3, 4e-3, count // 2000)) * RATE
+    frequencies = rng.uniform(0, 1.6e6, len(ends) + 1)
+    return carrier(frequencies[np.searchsorted(ends, np.arange(count))]) * bpsk(count, rng)
+
+
+def from_gnuradio(
+    make: Callable[[], list[Any]], rate: float, count: int, rng: Generator, audio: bool = False
+) -> Samples:
+    """Random bytes or audio through GNU Radio's own blocks, which give `rate` samples a second."""
+    from gnuradio import blocks, gr
+
+    wanted = round(count * rate / RATE) + 4096
+    source = (
+        blocks.vector_source_f(0.5 * noise(1 << 14, rng, RATE / 8).real, True)
+        if audio
+        else blocks.vector_source_b(rng.integers(256, size=1 << 14).tolist(), True)
+    )
+    flowgraph, chain = gr.top_block(), [source, *make(), blocks.head(8, wanted), blocks.vector_sink_c()]
+    flowgraph.connect(*chain)
+    flowgraph.run()
+    return whole(Converter(rate, RATE, rng.uniform(0.6e6, 2.6e6)), np.array(chain[-1].data(), np.complex64))[-count:]
+
+
+def gnuradio_kinds() -> dict[str, Maker]:
+    from gnuradio import analog, blocks, digital
+
+    def ofdm() -> list[Any]:
+        return [blocks.stream_to_tagged_stream(1, 1, 96, "length"), digital.ofdm_tx(packet_length_tag_key="length")]
+
+    def psk() -> list[Any]:
+        return [digital.generic_mod(digital.constellation_qpsk().base(), samples_per_symbol=8)]
+
+    return {
+        "GNU Radio: broadcast FM": partial(from_gnuradio, lambda: [analog.wfm_tx(32000, 320000)], 320e3, audio=True),
+        "GNU Radio: narrow FM": partial(from_gnuradio, lambda: [analog.nbfm_tx(16000, 64000)], 64e3, audio=True),
+        "GNU Radio: GFSK, 1 kBd": partial(from_gnuradio, lambda: [digital.gfsk_mod(200, 0.8)], 200e3),
+        "GNU Radio: GMSK, 100 kBd": partial(from_gnuradio, lambda: [digital.gmsk_mod(4)], 400e3),
+        "GNU Radio: QPSK, 10 kBd": partial(from_gnuradio, psk, 80e3),
+        "GNU Radio: OFDM": partial(from_gnuradio, ofdm, 1e6),
+    }
+
+
+HELD_OUT: dict[str, Maker] = {
+    "hopper, 100 hop/s": partial(hopper, rate=100),
+    "hopper, 250 hop/s": partial(hopper, rate=250),
+    "hopper, 329 hop/s, tones": partial(hopper, rate=329, baud=0),
+    "hopper, 1,501 hop/s": partial(hopper, rate=1501),
+    "hopper, 3,000 hop/s": partial(hopper, rate=3000, baud=20e3),
+    "hopper, 1,000 hop/s, 80 kBd": partial(hopper, rate=1000, baud=80e3),
+    "hopper, 500 hop/s, over 12 MHz": partial(hopper, rate=500, band=(-6e6, 6e6)),
+    "hopper, 500 hop/s, over both bands": partial(hopper, rate=500, band=(0, 3.2e6)),
+    "hopper, random dwells": irregular,
+    "like Bluetooth": partial(hopper, rate=1600, baud=1e6, band=(-5e6, 5e6), duty=0.6),
+    "like GSM": partial(hopper, rate=217, baud=270e3, duty=0.125),
+    "agile radar, 1,000 pulses a second": partial(hopper, rate=1000, baud=0, duty=0.1),
+    "chirp radar": partial(gated, partial(sweep, width=2e6, seconds=1e-4), on=1e-4, period=2e-3),
+    "AM": partial(analogue, sideband=False),
+    "SSB": partial(analogue, sideband=True),
+    "2-FSK, 500 Bd": partial(fsk, baud=500, tones=2, spacing=100e3),
+    "16-FSK, 1 kBd": partial(fsk, baud=1000, tones=16, spacing=25e3),
+    "stepped sweep, 2 ms a step": partial(sweep, width=1.5e6, seconds=60e-3, steps=30),
+    "chirps, 500 kHz, 2 ms": partial(lora, width=500e3, chips=1000),
+    "video, AM": partial(video, deviation=0),
 }

@@ -135,7 +135,8 @@ def _without_splatter(patches: list[Patch]) -> list[Patch]:
             return False
         length, shared = patch.stop - patch.start, min(patch.stop, hop.stop) - max(patch.start, hop.start)
         flash = length < min(2 * SHORTEST, (hop.stop - hop.start) / 2) and shared > -1
-        return flash or (shared > length / 2 and patch.power < _SIDE_LOBE * hop.power)
+        touching = patch.bins.start <= hop.bins.stop + 1 and hop.bins.start <= patch.bins.stop + 1
+        return flash or (shared > length / 2 and patch.power < (1 if touching else _SIDE_LOBE) * hop.power)
 
     return [p for n, p in enumerate(patches) if not any(belongs(p, hop) for hop in patches[max(n - 8, 0) : n + 9])]
 
@@ -144,7 +145,7 @@ def _joined(patches: list[Patch]) -> list[Patch]:
     """Where one hop ends as the next begins, both get the mean of the two estimates."""
     for number in range(1, len(patches)):
         before, after = patches[number - 1 : number + 1]
-        if abs(after.start - before.stop) < 1.5:
+        if -1.5 < after.start - before.stop < 0.75:  # rows; a longer gap is a real one
             border = (before.stop + after.start) / 2
             patches[number - 1 : number + 1] = before._replace(stop=border), after._replace(start=border)
     return patches

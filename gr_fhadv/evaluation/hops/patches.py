@@ -67,7 +67,8 @@ def _split(excess: Array) -> Iterator[tuple[float, float, int, int]]:
     weights = positive.sum(1) + 1e-300
     centres = positive @ bins / weights
     spread = math.sqrt(np.sum(positive * (bins - centres[:, None]) ** 2) / weights.sum())
-    cuts = [0, *_steps(centres, np.sqrt(weights), max(0.5, 1.5 * spread)), len(excess)]
+    jitter = float(np.median(np.abs(np.diff(centres))))  # frequency modulation moves the centre from row to row
+    cuts = [0, *_steps(centres, np.sqrt(weights), max(0.5, 1.5 * spread, 3 * jitter)), len(excess)]
     if len(cuts) > _SWEEP_PIECES and _drifts(centres, cuts):
         return
     for first, last in pairwise(cuts):

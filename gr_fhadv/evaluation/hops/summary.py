@@ -93,7 +93,11 @@ def _train(hops: Array) -> Train | None:
     steady = _commonest(intervals, np.ones(len(intervals)))
     levels = np.sort(hops[:, _FREQUENCY])
     channels = np.split(levels, 1 + np.flatnonzero(np.diff(levels) > width / 2))
-    if steady.sum() < max(len(intervals) / 2, _LEAST_HOPS - 1) or len(channels) < 2 or not 1 - _ALIKE < intervals[steady].mean() / dwell < _MOST_IDLE:
+    if (
+        steady.sum() < max(len(intervals) / 2, _LEAST_HOPS - 1)
+        or len(channels) < 2
+        or not 1 - _ALIKE < intervals[steady].mean() / dwell < _MOST_IDLE
+    ):
         return None
     centres = np.array([np.median(channel) for channel in channels])
     figures = 1 / intervals[steady].mean(), dwell, centres[0], centres[-1]

@@ -14,6 +14,7 @@ from gr_fhadv.models.presence import normalised
 from gr_fhadv.models.screen import interference
 from gr_fhadv.models.screen.check import Finding, check_hops
 from gr_fhadv.models.screen.view import Array, HopView, Picture
+from gr_fhadv.waveform.channel import unit_noise
 from gr_fhadv.waveform.plan import HopPlan
 
 _SAFE_POWER = 1e-18, 1e24  # of a bin: beyond these, single precision fails in the steps that follow
@@ -77,16 +78,22 @@ class Screen:
                 iq[row] = interference.with_even_noise(view, iq[row], picture.floor[row])
             spectra, power, _ = self._look(iq)
 
-        logits = self._logits(iq[:, :count], spectra, power)
+        logits = self._logits(iq[:, :count], spectra, power, picture.noise)
         if finite is not None:
             logits = logits.masked_fill(~finite.repeat_interleave(count // model.window)[:, None], torch.nan)
         return logits, findings
 
-    def _logits(self, iq: Tensor, spectra: Tensor, power: Tensor) -> Tensor:
+    def _logits(self, iq: Tensor, spectra: Tensor, power: Tensor, noise: Array) -> Tensor:
         model = self._model
         if not (self._overlap and isinstance(model, SpectrogramModel)):
             return in_batches(model, iq.reshape(-1, model.window), model.window)
         first, dc = model.front_end.settings.first_bin - self._view.first_bin, model.front_end.dc_bins
         band, power = spectra[..., first : first + BINS], power[..., first : first + BINS]
         power[..., dc] = power_of(band[..., dc] - band[..., dc].mean(1, keepdim=True))
+        heard = self._view.heard
+        unheard = [column for column in range(BINS) if not heard.start <= first + column < heard.stop]
+        if unheard and len(self._view.classes) < len(model.labels):
+            # A network expects noise in every band, also in one that the capture does not hold.
+            filling = power_of(unit_noise(power.shape[1] * len(unheard), 0)).view(-1, len(unheard))
+            power[..., unheard] = (torch.from_numpy(noise)[:, None, None] * filling).to(power.device)
         return in_batches(model.read_power, power, model.frames * _SAMPLES_A_FRAME)

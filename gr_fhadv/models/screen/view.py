@@ -59,7 +59,8 @@ class HopView:
         shortest_hop = rate / max(kind.hop_rate for kind in plan.classes)
         narrowest = min(kind.band[1] - kind.band[0] for kind in plan.classes)
         self.stride = max(round(min(rate / plan.symbol_rate / _FRAMES_PER_SYMBOL, shortest_hop / _ROWS_PER_HOP)), 1)
-        wanted = min(_LEAST_BINS * rate / narrowest, shortest_hop / 4)
+        # Bins narrower than the signal would no longer tell its centre.
+        wanted = min(_LEAST_BINS * rate / narrowest, rate / plan.symbol_rate / 1.5, shortest_hop / 4)
         self.fft = max(self.stride * math.ceil(wanted / self.stride), _LEAST_BINS)
         self.row_frames = max(int(shortest_hop / self.stride / _ROWS_PER_HOP), 1)
 
