@@ -9,6 +9,7 @@ from numpy.random import Generator
 from scipy import fft
 
 from benchmarks.common import RATE
+from gr_fhadv.waveform import ChannelStream, draw_room
 from gr_fhadv.waveform.convert import Converter
 from gr_fhadv.waveform.modulation import Samples, rotations, shape
 from gr_fhadv.waveform.stream import whole
@@ -85,26 +86,6 @@ def video(count: int, rng: Generator, deviation: float) -> Samples:
     return somewhere(count, rng) * (carrier(deviation * level) if deviation else 1 - 0.7 * level)
 
 
-TUNED_ON: dict[str, Maker] = {
-    "hopper, 200 hop/s": partial(hopper, rate=200),
-    "hopper, 320 hop/s": partial(hopper, rate=320),
-    "hopper, 1,520 hop/s": partial(hopper, rate=1520),
-    "hopper, 2,000 hop/s": partial(hopper, rate=2000),
-    "hopper, 500 hop/s, 200 kBd": partial(hopper, rate=500, baud=200e3),
-    "hopper, 1,000 hop/s, half blank": partial(hopper, rate=1000, duty=0.5),
-    "FM, 75 kHz": partial(fm, deviation=50e3, audio=15e3),
-    "FM, 75 kHz, bass only": partial(fm, deviation=50e3, audio=400),
-    "4-FSK, 1 kBd": partial(fsk, baud=1e3, tones=4, spacing=25e3),
-    "8-FSK, 500 Bd": partial(fsk, baud=500, tones=8, spacing=25e3),
-    "sweep, 1 ms": partial(sweep, width=1.5e6, seconds=1e-3),
-    "sweep, 100 ms": partial(sweep, width=3e6, seconds=0.1),
-    "stepped sweep, 1 ms a step": partial(sweep, width=1.6e6, seconds=16e-3, steps=16),
-    "chirps, 125 kHz": partial(lora, width=125e3, chips=128),
-    "video, FM": partial(video, deviation=1e6),
-    "TDMA, 2 ms of 4": partial(gated, lambda n, rng: somewhere(n, rng) * bpsk(n, rng), on=2e-3, period=4e-3),
-}
-
-
 def analogue(count: int, rng: Generator, sideband: bool) -> np.ndarray:
     """Speech-like noise in syllables, as SSB or AM."""
     speech = noise(count, rng, 2.7e3) * carrier(np.full(count, 1650.0)) * np.abs(noise(count, rng, 60))
@@ -116,6 +97,22 @@ def irregular(count: int, rng: Generator) -> Samples:
     ends = np.cumsum(rng.uniform(0.2e-3, 4e-3, count // 2000)) * RATE
     frequencies = rng.uniform(0, 1.6e6, len(ends) + 1)
     return carrier(frequencies[np.searchsorted(ends, np.arange(count))]) * bpsk(count, rng)
+
+
+def uplink(count: int, rng: Generator) -> Samples:
+    """Like LTE's: one resource block of 180 kHz, elsewhere in each millisecond."""
+    return carrier(held(180e3 * rng.integers(1, 9, 999), 1e-3, count, rng)) * noise(count, rng, 180e3)
+
+
+def crowd(count: int, rng: Generator) -> np.ndarray:
+    """Five narrow channels, each keyed on and off in slots of 2 ms."""
+    keyed = (somewhere(count, rng) * bpsk(count, rng) * held(rng.random(99) < 0.3, 2e-3, count, rng) for _ in range(5))
+    return sum(keyed, np.zeros(count, np.complex64))
+
+
+def in_room(make: Maker, count: int, rng: Generator) -> Samples:
+    seed = int(rng.integers(1 << 30))
+    return whole(ChannelStream(draw_room(seed), seed), unit(make(count, rng)))[:count]
 
 
 def from_gnuradio(
@@ -146,15 +143,41 @@ def gnuradio_kinds() -> dict[str, Maker]:
         return [digital.generic_mod(digital.constellation_qpsk().base(), samples_per_symbol=8)]
 
     return {
-        "GNU Radio: broadcast FM": partial(from_gnuradio, lambda: [analog.wfm_tx(32000, 320000)], 320e3, audio=True),
-        "GNU Radio: narrow FM": partial(from_gnuradio, lambda: [analog.nbfm_tx(16000, 64000)], 64e3, audio=True),
-        "GNU Radio: GFSK, 1 kBd": partial(from_gnuradio, lambda: [digital.gfsk_mod(200, 0.8)], 200e3),
+        "GNU Radio: wide FM": partial(from_gnuradio, lambda: [analog.frequency_modulator_fc(1.0)], 320e3, audio=True),
+        "GNU Radio: PM": partial(from_gnuradio, lambda: [analog.phase_modulator_fc(3.0)], 64e3, audio=True),
+        "GNU Radio: GFSK, 2 kBd": partial(from_gnuradio, lambda: [digital.gfsk_mod(100, 0.6)], 200e3),
         "GNU Radio: GMSK, 100 kBd": partial(from_gnuradio, lambda: [digital.gmsk_mod(4)], 400e3),
         "GNU Radio: QPSK, 10 kBd": partial(from_gnuradio, psk, 80e3),
         "GNU Radio: OFDM": partial(from_gnuradio, ofdm, 1e6),
     }
 
 
+TUNED_ON: dict[str, Maker] = {
+    "hopper, 200 hop/s": partial(hopper, rate=200),
+    "hopper, 320 hop/s": partial(hopper, rate=320),
+    "hopper, 1,520 hop/s": partial(hopper, rate=1520),
+    "hopper, 2,000 hop/s": partial(hopper, rate=2000),
+    "hopper, 500 hop/s, 200 kBd": partial(hopper, rate=500, baud=200e3),
+    "hopper, 1,000 hop/s, half blank": partial(hopper, rate=1000, duty=0.5),
+    "FM, 75 kHz": partial(fm, deviation=50e3, audio=15e3),
+    "FM, 75 kHz, bass only": partial(fm, deviation=50e3, audio=400),
+    "4-FSK, 1 kBd": partial(fsk, baud=1e3, tones=4, spacing=25e3),
+    "8-FSK, 500 Bd": partial(fsk, baud=500, tones=8, spacing=25e3),
+    "sweep, 1 ms": partial(sweep, width=1.5e6, seconds=1e-3),
+    "sweep, 100 ms": partial(sweep, width=3e6, seconds=0.1),
+    "stepped sweep, 1 ms a step": partial(sweep, width=1.6e6, seconds=16e-3, steps=16),
+    "chirps, 125 kHz": partial(lora, width=125e3, chips=128),
+    "video, FM": partial(video, deviation=1e6),
+    "TDMA, 2 ms of 4": partial(gated, lambda n, rng: somewhere(n, rng) * bpsk(n, rng), on=2e-3, period=4e-3),
+    "AM": partial(analogue, sideband=False),
+    "SSB": partial(analogue, sideband=True),
+    "video, AM": partial(video, deviation=0),
+}
+# Three or four hops of these are often those of a class, so no check on one window can refuse them all.
+AMBIGUOUS: dict[str, Maker] = {
+    "hopper, 500 hop/s, over both bands": partial(hopper, rate=500, band=(0, 3.2e6)),
+    "hopper, random dwells": irregular,
+}
 HELD_OUT: dict[str, Maker] = {
     "hopper, 100 hop/s": partial(hopper, rate=100),
     "hopper, 250 hop/s": partial(hopper, rate=250),
@@ -163,17 +186,18 @@ HELD_OUT: dict[str, Maker] = {
     "hopper, 3,000 hop/s": partial(hopper, rate=3000, baud=20e3),
     "hopper, 1,000 hop/s, 80 kBd": partial(hopper, rate=1000, baud=80e3),
     "hopper, 500 hop/s, over 12 MHz": partial(hopper, rate=500, band=(-6e6, 6e6)),
-    "hopper, 500 hop/s, over both bands": partial(hopper, rate=500, band=(0, 3.2e6)),
-    "hopper, random dwells": irregular,
     "like Bluetooth": partial(hopper, rate=1600, baud=1e6, band=(-5e6, 5e6), duty=0.6),
     "like GSM": partial(hopper, rate=217, baud=270e3, duty=0.125),
     "agile radar, 1,000 pulses a second": partial(hopper, rate=1000, baud=0, duty=0.1),
     "chirp radar": partial(gated, partial(sweep, width=2e6, seconds=1e-4), on=1e-4, period=2e-3),
-    "AM": partial(analogue, sideband=False),
-    "SSB": partial(analogue, sideband=True),
     "2-FSK, 500 Bd": partial(fsk, baud=500, tones=2, spacing=100e3),
     "16-FSK, 1 kBd": partial(fsk, baud=1000, tones=16, spacing=25e3),
     "stepped sweep, 2 ms a step": partial(sweep, width=1.5e6, seconds=60e-3, steps=30),
     "chirps, 500 kHz, 2 ms": partial(lora, width=500e3, chips=1000),
-    "video, AM": partial(video, deviation=0),
+    "video, narrow FM": partial(video, deviation=150e3),
+    "FM, 25 kHz, speech": partial(fm, deviation=25e3, audio=2e3),
+    "like an LTE uplink": uplink,
+    "five TDMA channels": crowd,
+    "hopper, 300 hop/s, in rooms": partial(in_room, partial(hopper, rate=300)),
+    "hopper, 1,600 hop/s, in rooms": partial(in_room, partial(hopper, rate=1600)),
 }

@@ -12,6 +12,7 @@ from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.presence import signal_present
 from gr_fhadv.models.screen.check import Finding
+from gr_fhadv.models.screen.continuity import Continuity
 from gr_fhadv.models.screen.screen import Screen, in_batches
 from gr_fhadv.models.screen.view import Array
 from gr_fhadv.models.verdict import REASONS, Verdict
@@ -94,7 +95,7 @@ class StreamClassifier:
         self.batch = self._cores * _BATCHES_AT_ONCE * rows_per_batch(span, model.device) * span
         self._input = SampleBuffer()
         self._position = 0
-        self._last = np.array([Finding.EMPTY])  # of the span before `_position`
+        self._continuity = Continuity()
 
     def process(self, samples: Samples) -> list[Verdict]:
         """complex64 [n] to the verdicts that they complete. `samples` may be overwritten afterwards."""
@@ -121,16 +122,15 @@ class StreamClassifier:
 
         shares = across_cores(observe_share, range(start, stop, share))
         probabilities, findings = map(np.concatenate, zip(*shares, strict=True))
-        # Straight after a class's hops, plausible ones are that burst's end and the next one's start.
-        by_span = np.concatenate([self._last, findings.reshape(-1, span // window).max(1)])
-        continued = (by_span[:-1] == Finding.HOPPING).repeat(span // window) & (findings == Finding.PLAUSIBLE)
-        labels, rows = _conclude(probabilities, np.where(continued, Finding.HOPPING, findings))
+        by_span = findings.reshape(-1, span // window)
+        settled = np.array([self._continuity(finding) for finding in by_span.max(1).tolist()])[:, None]
+        labels, rows = _conclude(probabilities, np.where(by_span == Finding.EMPTY, by_span, settled).ravel())
         verdicts = [
             Verdict(first, window, label, row) if label >= 0 else Verdict(first, window, None, row, REASONS[label])
             for first, label, row in zip(range(start, stop, window), labels.tolist(), rows.tolist(), strict=True)
             if first >= self._position
         ]
-        self._position, self._last = stop, by_span[-1:]
+        self._position = stop
         return verdicts
 
 

@@ -13,7 +13,7 @@ MOST_SUMMED = 100_000  # hops; later ones are only counted, which bounds the mem
 _START, _DWELL, _FREQUENCY, _WIDTH, _POWER = range(5)
 _ALIKE = 0.15  # dwells and intervals within this share of one another count as the same
 _LEAST_HOPS = 4
-_MOST_IDLE = 20  # dwells from one hop to the next
+_MOST_IDLE = 50  # dwells from one hop to the next
 _LEAST_ENERGY = 0.05  # of all hops': less is an attack's tones, or pieces of something else
 _RARE_CROSSING = 0.2  # of the share that random hops would have: a frequency crossed less often parts two bands
 

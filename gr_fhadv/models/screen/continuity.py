@@ -1,0 +1,32 @@
+"""What the earlier windows of a stream add to one window's finding. A window holds only a few hops."""
+
+from gr_fhadv.models.screen.check import Finding
+
+_CONVINCING = 3  # windows in a row; our shortest burst lasts five
+_MOST_DOUBTS = 2
+
+
+class Continuity:
+    """Call it with each window's finding in turn; it returns the one that holds.
+
+    Straight after a class's hops, plausible ones are that burst's end and the next one's start. But a hopper
+    whose windows fit a class only now and then, as one with random dwells or a wider band does, is foreign.
+    """
+
+    def __init__(self) -> None:
+        self._last: int = Finding.EMPTY
+        self._fitted = self._doubts = 0  # windows that fitted since the last plausible one; runs that ended too soon
+
+    def __call__(self, finding: int) -> int:
+        follows_hops, self._last = self._last == Finding.HOPPING, finding
+        if finding == Finding.EMPTY:
+            self._fitted = self._doubts = 0
+        elif finding == Finding.HOPPING:
+            self._fitted += 1
+            self._doubts *= self._fitted < _CONVINCING
+            return Finding.FOREIGN if self._doubts >= _MOST_DOUBTS else finding
+        elif finding == Finding.PLAUSIBLE:
+            self._doubts += 0 < self._fitted < _CONVINCING
+            self._fitted = 0
+            return Finding.HOPPING if follows_hops and self._doubts < _MOST_DOUBTS else finding
+        return finding
