@@ -9,12 +9,11 @@ from gr_fhadv.compute import keep_freed_memory
 from gr_fhadv.datasets.arrays import ArrayWindows
 from gr_fhadv.datasets.sources import Source, refuse_unused
 from gr_fhadv.errors import require
-from gr_fhadv.models.adapter import UserModel, as_model, window_of
+from gr_fhadv.models.adapter import as_model, prefer_layout, window_of
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.plans import check_fits_plan, shares_classes
 from gr_fhadv.models.store import load_models
 from gr_fhadv.waveform.choice import choose_plan
-from gr_fhadv.waveform.layouts import COMPLEX
 from gr_fhadv.waveform.plan import HopPlan
 
 ModelSource = str | Path | nn.Module
@@ -35,9 +34,8 @@ def open_models(given: Sequence[ModelSource], source: Source) -> list[Model]:
             window in (None, model.window),
             f"model {model.name} takes windows of {model.window} samples, not {window}; give a --model made for these",
         )
-        # A module that flattens its input takes [2, n] and [n, 2] alike, so the data's own layout is tried first.
-        if layout and model is not each and isinstance(model, UserModel) and not hasattr(model.module, "layout"):
-            model.probe([layout, model.layout] if layout != COMPLEX else [model.layout])
+        if layout and model is not each:
+            prefer_layout(model, layout)
     return [models[each] for each in given]
 
 
