@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gr_fhadv.blocks.support.base import Block
+from gr_fhadv.blocks.support.base import Block, Worker
 from gr_fhadv.blocks.support.stretches import StretchWorker
 from gr_fhadv.blocks.support.tags import Tag, bursts_in, from_pmt
 from gr_fhadv.errors import require
@@ -20,11 +20,9 @@ _MOST_DETAIL, _MOST_HISTORY = 1.0, 60.0  # seconds
 
 
 class _Watching(StretchWorker):
-    def __init__(self, watch: Watch, classes: int, rate: float | None, origin: float | None, usual_rate: float) -> None:
+    def __init__(self, watch: Watch, rate: float | None, origin: float | None, usual_rate: float) -> None:
         StretchWorker.__init__(self, "display", rate, origin, usual_rate=usual_rate)
-        self._watch, self._classes = watch, classes
-        self.accept("verdicts", self._hear_verdict)
-        self.accept("packets", self._hear_packet)
+        self._watch = watch
 
     def reset(self) -> None:
         StretchWorker.reset(self)
@@ -32,6 +30,16 @@ class _Watching(StretchWorker):
 
     def feed(self, samples: Samples, tags: list[Tag]) -> None:
         self._watch.hear(samples, bursts_in(tags), self.rate, self.origin)
+
+
+class _Listening(Worker):
+    """Messages have a worker of their own, since they may go on after the stream has ended."""
+
+    def __init__(self, watch: Watch, classes: int) -> None:
+        Worker.__init__(self, "display")
+        self._watch, self._classes = watch, classes
+        self.accept("verdicts", self._hear_verdict)
+        self.accept("packets", self._hear_packet)
 
     def _hear_verdict(self, message: Any) -> None:
         said = from_pmt(message)
@@ -65,11 +73,11 @@ class display(Block):
         require(detail <= history <= _MOST_HISTORY, f"the history must be from the detail to {_MOST_HISTORY:g} seconds")
         self._plan, self.watch = choose_plan(plan), Watch(detail, history)
         self._names = tuple(names) or self._plan.labels
-        watching = _Watching(self.watch, len(self._names), sample_rate, origin, self._plan.sample_rate)
+        self._listening = _Listening(self.watch, len(self._names))
         Block.__init__(self, "display", np.complex64)
-        self.install(watching)
-        self.listen("verdicts", watching)
-        self.listen("packets", watching)
+        self.install(_Watching(self.watch, sample_rate, origin, self._plan.sample_rate))
+        self.listen("verdicts", self._listening)
+        self.listen("packets", self._listening)
 
     def qwidget(self) -> Any:
         """A new Qt widget that redraws itself, and holds still while the mouse button is down on it."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gnuradio import blocks, gr
 
-from gr_fhadv.blocks.support.buffers import Inlet
+from gr_fhadv.blocks.support.inlet import Inlet
 from gr_fhadv.blocks.support.runs import readers_so_far
 from gr_fhadv.blocks.support.worker import BATCH, BUFFER, OUTPUT_BUFFER, Worker
 
@@ -73,3 +73,8 @@ class Block(gr.hier_block2):
         if self._gives:
             last = self.worker.outlet.block
             last.set_min_output_buffer(0, max(port_and_items[-1], last.min_output_buffer(0)))
+
+    def set_max_output_buffer(self, *port_and_items: int) -> None:
+        """As a stock block's. A hierarchical block would shrink the worker's own buffers too."""
+        if self._gives:
+            self.worker.outlet.block.set_max_output_buffer(0, port_and_items[-1])

@@ -9,8 +9,11 @@ import numpy as np
 import pmt
 from gnuradio import gr
 
-from gr_fhadv.blocks.support.buffers import Inlet, Items, Outlet, discard_done
+from gr_fhadv.blocks.support.buffers import Items
 from gr_fhadv.blocks.support.failure import fail
+from gr_fhadv.blocks.support.hooks import IDLE_SECONDS, Hooks
+from gr_fhadv.blocks.support.inlet import Inlet, discard_done
+from gr_fhadv.blocks.support.outlet import Outlet
 from gr_fhadv.blocks.support.runs import Run, current_run
 from gr_fhadv.blocks.support.tags import END_OF_BURST, Tag, to_pmt
 from gr_fhadv.files import Claim
@@ -18,15 +21,14 @@ from gr_fhadv.files import Claim
 BUFFER = 1 << 20  # items; with GNU Radio's 8,192, most of the time would go on calls into Python
 OUTPUT_BUFFER = BUFFER // 4
 BATCH = 1 << 16  # items that are worth a call; for fewer, a worker first waits _GATHER_SECONDS for more
-IDLE_SECONDS = 0.5
 _GATHER_SECONDS = 0.004
 _SOURCE_POLL_MS = 10  # how soon a source that had nothing to give is asked again, unless a message wakes it first
 _DONE = -1
 _alive: list["Worker"] = []
 
 
-class Worker(gr.basic_block):
-    """The Python part of a `Block`. A source gives `make`; a worker with a stream input gives `take`.
+class Worker(Hooks, gr.basic_block):
+    """The Python part of a `Block`. A subclass gives the `Hooks` that it needs.
 
     takes, gives: the NumPy types of its input and output streams, or None.
     Offsets count from the stream's first item, and go on across lock() and unlock() or stop() and start(). Items that
@@ -45,7 +47,8 @@ class Worker(gr.basic_block):
         self.outlet, self._gives = Outlet(self), gives
         self._run: Run | None = None
         self._handlers: dict[Any, Callable[[Any], None]] = {}
-        self._ended = self._interrupted = self._refused = False
+        self._ended = False  # nothing more will be emitted
+        self._interrupted = self._refused = False  # why the last run stopped early: stop() or lock(), or downstream
         self.set_tag_propagation_policy(gr.TPP_DONT)
         self.set_msg_handler(pmt.intern("system"), self._handle_system)
         if self.is_sink:
@@ -54,41 +57,6 @@ class Worker(gr.basic_block):
             self.set_blkd_input_timer_value(_SOURCE_POLL_MS)
         # GNU Radio keeps no reference to a Python block, and crashes if it is collected while connected.
         _alive[:] = [worker for worker in _alive if not worker.stopped] + [self]
-
-    # What a subclass may give. All but `reset` are called in the block's own thread while it runs.
-
-    def make(self, room: int) -> bool:
-        """Emit up to `room` items, or none while waiting for a message; False when there will be no more."""
-        raise NotImplementedError
-
-    def take(self, items: Items, start: int, tags: list[Tag]) -> None:
-        """`items` begin at offset `start`, and are GNU Radio's own buffer: copy what must be kept."""
-        raise NotImplementedError
-
-    def release(self) -> None:
-        """The last item taken ended a packet (it had a tx_eob tag): emit all that is held back."""
-
-    def idle(self) -> None:
-        """No input has come for IDLE_SECONDS. More may follow, since upstream may only be slow."""
-
-    def finish(self) -> None:
-        """The input has ended; for a source with message inputs, all their senders have."""
-
-    def reset(self) -> None:
-        """Another stream follows, whose offsets count from 0: forget the last one."""
-
-    def wrote(self, start: int, count: int) -> None:
-        """These output items are about to go downstream, and can still be tagged."""
-
-    def may_leave(self) -> bool:
-        """Asked again and again once all output is out; it may sleep briefly."""
-        return True
-
-    def starting(self) -> None:
-        """Called at each start and unlock, before any block works."""
-
-    def stopping(self) -> None:
-        """Called at each stop and lock, and at the stream's end."""
 
     # What a subclass may call.
 
