@@ -33,6 +33,8 @@ class Outgoing(StretchWorker):
     `peak` is the input's largest amplitude. `facts` go to the "metadata" port, as does each underrun.
     """
 
+    keeps_samples = False
+
     def __init__(
         self,
         name: str,
