@@ -107,7 +107,7 @@ def test_bursts_that_a_transmitter_did_not_air_in_time_are_not_lost(link):
     assert fates(scored(sent, capture)) == (2, 2, 0)
     assert fates(scored(amended(sent, {"fhadv:drained": False}), capture)) == (2, 0, 0)
     underrun = {"core:sample_start": 1_400_000, "core:label": "underrun", "fhadv:missing_seconds": 0.04}
-    assert fates(scored(amended(sent, annotations=[underrun]), capture)) == (2, 0, 1)
+    assert fates(scored(amended(sent, annotations=[underrun]), capture)) == (2, 0, 2)
 
 
 def test_an_underrun_costs_only_the_burst_that_it_splits(link):

@@ -36,22 +36,22 @@ class Record:
     """What a transmitter sent, perhaps in a loop of `length` samples. Bursts are numbered on through the laps.
 
     drained: False if the transmitter was stopped with part of it still in the radio's queue.
-    underruns: about where its radio ran dry, and for how many samples.
+    underruns: about where its radio ran dry, by the transmitter's own estimate.
     """
 
     bursts: Sequence[Burst]
     length: int
     drained: bool = True
-    underruns: Sequence[tuple[int, int]] = ()
+    underruns: Sequence[int] = ()
 
     def burst(self, number: int) -> Burst:
         laps, index = divmod(number, len(self.bursts))
         return replace(self.bursts[index], start=self.bursts[index].start + laps * self.length)
 
-    def paused(self, first: int, last: int) -> int:
-        """The samples for which the radio ran dry, from the start of one burst to the end of another."""
+    def paused(self, first: int, last: int) -> bool:
+        """Whether the radio ran dry within these two bursts, or between them."""
         start, stop = self.burst(min(first, last)).start, self.burst(max(first, last)).stop
-        return sum(count for position, count in self.underruns if start < position < stop)
+        return any(start < position < stop for position in self.underruns)
 
 
 class _Piece(NamedTuple):
@@ -158,8 +158,7 @@ class Placement:
         doubtful = looped or (direction > 0 and not self._record.drained)  # a loop may begin and end at any time
         while looped or 0 <= number < len(self._record.bursts):
             burst, paused = self._record.burst(number), self._record.paused(anchor.number, number)
-            shift = anchor.shift + direction * paused
-            if burst.start + shift < begins - self._slack or burst.stop + shift > ends + self._slack:
+            if burst.start + anchor.shift < begins - self._slack or burst.stop + anchor.shift > ends + self._slack:
                 return
             yield self._missing(number, [] if paused else [anchor])._replace(doubtful=doubtful)
             number += direction

@@ -97,11 +97,7 @@ def _read_record(
     # A burst that the record's end cut short was never sent whole.
     bursts = [burst.resampled(ratio) for burst in numbered if (burst.sequence, burst.nonce) in payloads]
     require(bursts, f"no burst of {sent.name} can be read; give the transmitter's --key")
-    underruns = [
-        (round(entry[START] * ratio), round(seconds * rate))
-        for entry in sent.annotations
-        if entry.get("core:label") == "underrun" and isinstance(seconds := entry.get("fhadv:missing_seconds"), float)
-    ]
+    underruns = [round(entry[START] * ratio) for entry in sent.annotations if entry.get("core:label") == "underrun"]
     drained = bool(sent.fields.get("fhadv:drained", True))
     return Record(bursts, round(sent.count * ratio), drained, underruns), payloads
 
