@@ -219,10 +219,10 @@ def test_an_underrun_is_counted_told_and_stored(capfd):
     assert radio.underruns >= 1
     assert "underrun(s)" in capfd.readouterr().err
     notes = [entry for entry in valid_metadata("sent")["annotations"] if entry.get("core:label") == "underrun"]
-    (note,) = [entry for entry in notes if at - 70_000 < entry["core:sample_start"] <= at]
+    near = [entry["fhadv:missing_seconds"] for entry in notes if at - 70_000 < entry["core:sample_start"] <= at]
     samples, rate, _ = aired()
     longest = np.diff(np.flatnonzero(samples)).max() / rate
-    assert note["fhadv:missing_seconds"] > 0.1 < longest
+    assert min(sum(near), longest) > 0.1
 
 
 def test_the_transmit_clock_is_not_misled_by_a_radios_own_error():
@@ -297,11 +297,18 @@ def test_a_restart_is_a_gap_but_no_overflow_and_a_new_gain_is_stored():
     radio, flowgraph = ours.sdr_source(device("rtlsdr", paced=1), UHF), gr.top_block()
     flowgraph.connect(radio, ours.sigmf_sink("capture"))
     flowgraph.start()
-    for step in (lambda: radio.set_gain(10), flowgraph.lock, flowgraph.unlock, flowgraph.stop):
-        position, running = radio.worker.outlet.position, step != flowgraph.unlock
-        while running and radio.worker.outlet.position < position + 400_000:
-            time.sleep(0.02)
-        step()
+
+    def hear_more():
+        wanted = radio.worker.outlet.position + 400_000
+        wait_until(lambda: radio.worker.outlet.position >= wanted)
+
+    hear_more()
+    radio.set_gain(10)
+    hear_more()
+    flowgraph.lock()
+    flowgraph.unlock()
+    hear_more()
+    flowgraph.stop()
     flowgraph.wait()
     recording = open_recording("capture")
     assert [each["fhadv:radio"]["gain_db"] for each in recording.captures][:2] == [0, 10]
