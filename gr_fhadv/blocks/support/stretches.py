@@ -87,8 +87,8 @@ class StretchWorker(Worker):
                 self._report()
 
     def idle(self) -> None:
-        """A stream's end does not cross stock ZMQ blocks, so a pause after a whole burst counts as a packet's end."""
-        if self._last_burst and bursts_in([self._last_burst])[0].stop <= self._position + _KEPT_BY_STOCK_BLOCKS:
+        """A stream's end does not cross stock ZMQ blocks, so a pause ends a packet, unless a burst is under way."""
+        if not self._last_burst or bursts_in([self._last_burst])[0].stop <= self._position + _KEPT_BY_STOCK_BLOCKS:
             self.release()
 
     def _report(self) -> None:
