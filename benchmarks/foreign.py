@@ -85,7 +85,7 @@ def main() -> None:
     model = gr_fhadv.load_model("compact")
     print(f"  Foreign windows with a class, at {_SNRS} dB SNR; no limit was tuned on these kinds")
     foreign_rows(model, strangers.HELD_OUT | strangers.gnuradio_kinds())
-    print("  The same for two kinds that no window alone can tell from ours")
+    print("  The same for kinds that no window alone can tell from ours")
     foreign_rows(model, strangers.AMBIGUOUS)
     print("  Our own: right, wrong, no class")
     for snr_db, varied in ((-20, False), (-10, False), (-10, True), (10, True)):

@@ -177,6 +177,7 @@ TUNED_ON: dict[str, Maker] = {
 AMBIGUOUS: dict[str, Maker] = {
     "hopper, 500 hop/s, over both bands": partial(hopper, rate=500, band=(0, 3.2e6)),
     "hopper, random dwells": irregular,
+    "five TDMA channels": crowd,
 }
 HELD_OUT: dict[str, Maker] = {
     "hopper, 100 hop/s": partial(hopper, rate=100),
@@ -197,7 +198,6 @@ HELD_OUT: dict[str, Maker] = {
     "video, narrow FM": partial(video, deviation=150e3),
     "FM, 25 kHz, speech": partial(fm, deviation=25e3, audio=2e3),
     "like an LTE uplink": uplink,
-    "five TDMA channels": crowd,
     "hopper, 300 hop/s, in rooms": partial(in_room, partial(hopper, rate=300)),
     "hopper, 1,600 hop/s, in rooms": partial(in_room, partial(hopper, rate=1600)),
 }

@@ -8,6 +8,7 @@ from gr_fhadv.models.screen.track import Tracks
 from gr_fhadv.models.screen.view import Array, HopView, Picture
 
 FADED = 0.25  # of the strongest hop: an attack or another emitter may hide a weaker one
+_UNEVEN = 0.15  # of the strongest hop: what is weaker and fills only part of a slot may be a -10 dB attack
 _DEEP_FADE = 0.025  # of the strongest hop: noise above this may hide a hop altogether
 _SPLATTER = 1e-4  # of the strongest hop: without noise, its splatter reaches every bin at about this level
 _SEEN, _TELLING = 0.12, 0.25  # of a slot at a window's end: enough to count for a class, and against it
@@ -50,7 +51,7 @@ def sort_slots(view: HopView, picture: Picture, tracks: Tracks) -> Slots:
     in_noise_burst = tracks.noise > 2 * picture.noise[tracks.window, None] + 10 * _SPLATTER * strongest
     under_noise = begun & unfinished & (tracks.noise > _DEEP_FADE * strongest)
     faded = power < FADED * strongest
-    hidden = seen & ~sure & faded & (heard | in_noise_burst | under_noise)
+    hidden = seen & ~sure & faded & np.where(heard, power < _UNEVEN * strongest, in_noise_burst | under_noise)
     # A burst that has ended is silent in all bands. A hopper that has only left this one is not.
     outer = (picture.rows[:, :_END_ROWS], picture.rows[:, -_END_ROWS:])
     loudest = np.array([(rows.mean(1) - picture.steady)[:, view.heard].max(1) for rows in outer])
