@@ -17,6 +17,7 @@ _PRESENCE_SAMPLES = 65536  # without a plan: a window of the paper's
 class Model(nn.Module):
     """complex64 [batch, window] to logits [batch, len(labels)].
 
+    window: samples in one input. labels: the classes' names.
     sample_rate: what the model expects, in samples a second; None takes any.
     plan: the hop plan whose classes it tells apart, if it has one.
     thread_safe: whether several threads may call it at once.
@@ -63,7 +64,7 @@ class Model(nn.Module):
 
 
 class SpectrogramModel(Model):
-    """A front end and a network. The verdict path shares the front end's FFTs."""
+    """A front end and a network. A subclass sets `frames`, its picture's height, and gives `build` and `network`."""
 
     plan: HopPlan
     frames = 512
@@ -77,6 +78,7 @@ class SpectrogramModel(Model):
         self.build(len(plan.classes))
 
     def build(self, classes: int) -> None:
+        """Create the network's layers, for so many outputs."""
         raise NotImplementedError
 
     def network(self, picture: Tensor) -> Tensor:

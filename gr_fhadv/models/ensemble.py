@@ -7,9 +7,12 @@ from torch import Tensor, nn
 
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
+from gr_fhadv.waveform.choice import choose_plan
 
 
 class Ensemble(Model):
+    """Its logits are the mean of its members', which share their window, rate, classes and any hop plan."""
+
     def __init__(self, members: Sequence[Model]) -> None:
         first = members[0]
         require(
@@ -20,7 +23,9 @@ class Ensemble(Model):
         self._members = nn.ModuleList(members)
         self._listed = tuple(members)
         self.name = "+".join(member.name for member in members)
-        self.plan, self.sample_rate = first.plan, first.sample_rate
+        self.sample_rate = first.sample_rate
+        if any(member.plan for member in members):
+            self.plan = choose_plan(None, *((f"model {member.name}", member.plan) for member in members))
 
     @property
     def members(self) -> tuple[Model, ...]:

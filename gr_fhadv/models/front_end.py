@@ -11,8 +11,8 @@ from torch.nn import functional
 from gr_fhadv.errors import require
 from gr_fhadv.waveform.plan import HopPlan
 
-BINS = 64
-_SMOOTHED_FRAMES = 64  # power is averaged over this fraction of a window: 80 us, about a symbol
+BINS = 64  # across the plan's bands, as in the paper's Table 2
+_SMOOTHED_FRAMES = 64  # power is averaged over a 64th of a window: in the paper's plan 80 us, about a symbol
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ def _keep_band(ctx: Any, band: Tensor, front_end: "FrontEnd") -> Tensor:
 
 
 def _band_slope(ctx: Any, slope: Tensor) -> Tensor:
+    """The gradient by the complex bins, from `slope`, the gradient by their power."""
     front_end: FrontEnd = ctx.front_end
     return front_end.without_dc(ctx.saved_tensors[0] * (2 * slope))
 
@@ -102,6 +103,8 @@ class _TaperedPower(torch.autograd.Function):
 
 
 class FrontEnd(nn.Module):
+    """`power` and then `compress` turn a window into the picture that a network reads. It has no weights."""
+
     taper: Tensor
 
     def __init__(self, settings: FrontEndSettings) -> None:

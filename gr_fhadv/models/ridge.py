@@ -19,6 +19,7 @@ class RidgeListener(Model):
         super().__init__(plan.window, plan.labels)
         self.plan, self.sample_rate = plan, plan.sample_rate
         labels = range(len(plan.classes))
+        # Bins half a channel wide put one on each channel's centre. A ridge must last a quarter hop to count.
         self._fft = min(round(2 * plan.sample_rate / plan.spacing(0)), plan.window // 16)
         self._centres = torch.cat([torch.from_numpy(plan.centres(label)) for label in labels]).unique()
         self._quarter_hop = max(min(map(plan.hop_samples, labels)) // self._fft // 4, 1) | 1

@@ -2,7 +2,7 @@
 
 from gr_fhadv.models.screen.check import Finding
 
-_CONVINCING = 3  # windows in a row; our shortest burst lasts five
+_CONVINCING = 4  # windows in a row, which even the shortest burst of the paper's plan fills
 _MOST_DOUBTS = 2
 
 

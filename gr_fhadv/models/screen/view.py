@@ -74,7 +74,8 @@ class HopView:
         self.bins = int(edges.max()) + 3 - self.first_bin
         self.columns = [slice(first, last + 1) for first, last in (edges - self.first_bin).tolist()]
         own = [self.columns[label] for label in classes]
-        self.heard = slice(min(each.start for each in own), max(each.stop for each in own))
+        first = min(each.start for each in own)
+        self.heard = slice(first, min(max(each.stop for each in own), first + self.fft))  # no bin twice
 
     def spectra(self, iq: Tensor, stride: int) -> Tensor:
         """complex64 [batch, n] to [batch, frames, bins]. Tapering these few bins costs less than tapering samples."""
