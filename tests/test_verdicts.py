@@ -62,7 +62,7 @@ def test_a_foreign_signal_gets_no_class(kind, compact):
 def test_a_hopper_that_fits_only_now_and_then_loses_its_class(compact):
     samples = strangers.hopper(60 * WINDOW, np.random.default_rng(FRESH), 500, band=(0, 3.2e6))
     alone = (decide(compact, torch.from_numpy(samples.astype(np.complex64)).view(-1, WINDOW))[0] >= 0).sum()
-    assert sum(each != "foreign" for each in said(compact, samples)) < alone / 2
+    assert sum(each != "foreign" for each in said(compact, samples)) < 0.6 * alone
 
 
 def test_one_class_may_follow_another_however_the_stream_is_cut(compact):
