@@ -42,7 +42,8 @@ class Tally:
 class StreamAttack:
     """In all, as many samples out as in, at most `latency_samples` behind, however they are chunked.
 
-    `enabled` and `psr_db` may change at any time, and hold from the next chunk on.
+    `enabled` and `psr_db` may change at any time, and hold from the next chunk on. Set `had_bursts` if the stream
+    goes on from one that told its bursts.
     """
 
     over_air = False
@@ -52,12 +53,15 @@ class StreamAttack:
 
     def __init__(self, model: Model, psr_db: float) -> None:
         self.model, self.psr_db = model, psr_db
-        self.enabled = True
+        self.enabled, self.had_bursts = True, False
         self.tally = Tally()
         self.input, self.bursts = SampleBuffer(), BurstIndex()
         self._position = 0
         self._checked: dict[Burst, Burst] = {}
         self._methods: list[tuple[int, str]] = []
+
+    def warm_up(self) -> None:
+        """Do ahead whatever would make the first chunks slow."""
 
     def note_method(self, position: int, method: str) -> None:
         self._methods.append((position, method))
@@ -86,6 +90,10 @@ class StreamAttack:
         """The output for the chunk at `start`."""
         raise NotImplementedError
 
+    def perturbed_chunks(self, start: int, ready: int) -> Samples:
+        """The output for one or more of the `ready` chunks from `start`, the same as `perturbed` gives in turn."""
+        return self.perturbed(start)
+
     def process(self, samples: Samples, bursts: Iterable[Burst] = ()) -> Samples:
         """`bursts` tell the truth, each no later than with its first sample. Without them, the attack evades
         the class that the model gives wherever the presence detector finds a signal."""
@@ -97,11 +105,13 @@ class StreamAttack:
         return self._work(self.input.stop)
 
     def _work(self, before: int) -> Samples:
+        if self._position >= before:
+            return join([])
         parts = []
-        while self._position < before:
-            with torch.inference_mode(False), torch.enable_grad(), evaluating(self.model):
-                parts.append(self.perturbed(self._position))
-            self._position += self.chunk
-            self.input.drop_before(self._position - self.look_back)
-            self.bursts.drop_before(self._position - self.look_back)
+        with torch.inference_mode(False), torch.enable_grad(), evaluating(self.model):
+            while self._position < before:
+                parts.append(self.perturbed_chunks(self._position, math.ceil((before - self._position) / self.chunk)))
+                self._position += math.ceil(len(parts[-1]) / self.chunk) * self.chunk
+                self.input.drop_before(self._position - self.look_back)
+                self.bursts.drop_before(self._position - self.look_back)
         return join(parts)

@@ -12,7 +12,7 @@ from gr_fhadv.attacks.settings import StreamSettings
 from gr_fhadv.blocks.support.base import Block
 from gr_fhadv.blocks.support.failure import tell
 from gr_fhadv.blocks.support.stretches import StretchWorker
-from gr_fhadv.blocks.support.tags import CONDITION, SKIPPED, Tag, bursts_in, tag
+from gr_fhadv.blocks.support.tags import CONDITION, METHOD, SKIPPED, Tag, bursts_in, tag
 from gr_fhadv.compute import use_threads
 from gr_fhadv.files import Claim, reference_files
 from gr_fhadv.models.base import Model
@@ -20,8 +20,6 @@ from gr_fhadv.models.plans import plan_for
 from gr_fhadv.models.store import load_model
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
-
-METHOD = "fhadv_method"
 
 
 class _Attacking(StretchWorker):
@@ -43,13 +41,14 @@ class _Attacking(StretchWorker):
         self.settings, self.enabled = settings.preloaded(model, plan), True
         self._publish = self.offer("attack")
         self._attack = RetunedAttack(self.settings, model, plan, own_rate, 0, "the stream")
+        self._attack.stream.warm_up()
         self.latency = self._attack.latency
         self.reset()
 
     def reset(self) -> None:
         super().reset()
         self._announced: StreamSettings | None = None
-        self._told_of_fallback = False
+        self._told_of_fallback = self._had_bursts = False
         self._first = self._lead_in = 0
         self._released_at: int | None = None
 
@@ -58,7 +57,7 @@ class _Attacking(StretchWorker):
 
     def begin(self) -> None:
         self._attack = RetunedAttack(self.settings, self._model, self._plan, self.rate, self.origin, "the stream")
-        start = self.stretch_start or 0
+        self._attack.stream.had_bursts, start = self._had_bursts, self.stretch_start or 0
         # A classifier's windows run on after a packet, so a digital attack is led in with silence to stay on them.
         in_step = start == self._released_at and self._attack.direct and not self.settings.over_air
         self._lead_in = (start - self._first) % self._model.window if in_step else 0
@@ -85,6 +84,7 @@ class _Attacking(StretchWorker):
 
     def end(self) -> None:
         self._send(self._attack.flush())
+        self._had_bursts = self._attack.stream.had_bursts
 
     def release(self) -> None:
         self.finish()

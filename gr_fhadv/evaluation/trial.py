@@ -14,8 +14,8 @@ from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import StreamClassifier
 from gr_fhadv.recording.datatypes import Datatype
 from gr_fhadv.recording.synthetic import safe_gain
+from gr_fhadv.waveform import Channel, ChannelStream
 from gr_fhadv.waveform.burst import Header
-from gr_fhadv.waveform.channel import Channel, ChannelStream
 from gr_fhadv.waveform.convert import Converter, centring_origin
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan

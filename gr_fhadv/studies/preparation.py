@@ -7,12 +7,13 @@ from gr_fhadv.attacks.registry import DEFAULT_PSR_DB
 from gr_fhadv.distributed import Team
 from gr_fhadv.evaluation.preparing import PATTERNS, STEPS, prepare_set
 from gr_fhadv.evaluation.runner import Runner, run_in
-from gr_fhadv.files import guard, real_path, reference_files
+from gr_fhadv.files import reference_files
 from gr_fhadv.models.behaviour import behaviour
 from gr_fhadv.models.plans import plan_for
 from gr_fhadv.models.store import load_model
 from gr_fhadv.progress import Progress, no_progress
 from gr_fhadv.resume import identify, require_same
+from gr_fhadv.studies.folder import checkpoint_for
 from gr_fhadv.studies.inputs import ModelSource, PlanSource
 from gr_fhadv.waveform.burst import DEFAULT_KEY
 
@@ -46,17 +47,10 @@ def prepare(
     settings = {"patterns": patterns, "psr": psr_db, "key": key, "steps": steps, "seed": seed}
     checkpoint = run = None
     if out and team.leads:
-        checkpoint = real_path(f"{out}.checkpoint")
-        resuming = not force and checkpoint.is_file() and checkpoint.stat().st_size > 0
-        inputs = [plan, *reference_files(model)]
-        guard([out], inputs, force or resuming)
-        guard([checkpoint], inputs, force=True)
-        replaced = {f"the file {Path(out).name}, which it would replace": Path(out)} if Path(out).exists() else {}
+        checkpoint, replaced = checkpoint_for(out, [plan, *reference_files(model)], force)
         run = identify({"model": behaviour(network), "plan": hop_plan, **settings, **replaced})
-        if resuming:
+        if checkpoint.exists():
             require_same(run_in(checkpoint), run, checkpoint)
-        else:
-            checkpoint.unlink(missing_ok=True)
     runner = Runner(checkpoint, device, progress, run)
     prepared = prepare_set(network, hop_plan, runner, patterns, psr_db, key, steps, seed)
     if out and checkpoint:

@@ -29,6 +29,7 @@ from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst
 
 RECIPE = Recipe("one-cycle", rate=0.005, epochs=44, epoch_windows=512, batch=4)
+_ROOM_SHARE = 0.5  # of the listeners; the others are on a cable
 _STRETCH_WINDOWS = 4
 _VALIDATION_STRETCHES = 48
 
@@ -63,8 +64,10 @@ def train_generator(
             blocks = torch.from_numpy(hopping_signal(plan, label, count, rng, varied=False)).view(-1, grid.step)
             scene = describe_scene(model, grid, blocks.to(team.device), 0, [Burst(0, count, label, 1.0)])
             delta = listeners.view.synthesise(generator.shape(scene, scene.picture[:0], limits), scene)
-            gains = limits.gains(delta, scene.signal)[:-1, None]
-            if heard := listeners.hear(scene, listeners.view.signal(scene) + delta * gains, rng):
+            gains = limits.gains(delta.detach(), scene.signal)[1][:, :1]
+            if heard := listeners.hear(
+                scene, listeners.view.signal(scene) + delta * gains, rng, room=rng.random() < _ROOM_SHARE
+            ):
                 losses.append(-listeners.evasion(heard))
                 wins.append(heard.goal.margin(heard.logits) > 0)
         require(losses, f"model {model.name} finds no signal of this hop plan to classify")

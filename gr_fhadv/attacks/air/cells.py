@@ -18,7 +18,7 @@ def power_of(values: Tensor) -> Tensor:
 
 
 @cache
-def _rise(step: int, device: torch.device) -> Tensor:
+def rise(step: int, device: torch.device) -> Tensor:
     """[2 * step]: half a Hann window, with each value twice, for interleaved I and Q."""
     with torch.inference_mode(False):
         return torch.hann_window(2 * step, device=device)[:step].repeat_interleave(2)
@@ -26,7 +26,7 @@ def _rise(step: int, device: torch.device) -> Tensor:
 
 def cross_fade(frames: Tensor, step: int) -> Tensor:
     """Real [frames, 2 * step] (or [frames, 1]) to [frames - 1, 2 * step]: each frame fades into the next."""
-    return torch.lerp(frames[:-1], frames[1:], _rise(step, frames.device))
+    return torch.lerp(frames[:-1], frames[1:], rise(step, frames.device))
 
 
 def interleaved(blocks: Tensor) -> Tensor:
@@ -53,7 +53,7 @@ class CellGrid:
 
     def __init__(self, plan: HopPlan, device: torch.device) -> None:
         labels = range(len(plan.classes))
-        self.plan = plan
+        self.plan, self.device = plan, device
         self.step = round(plan.sample_rate / min(map(plan.spacing, labels)))
         spacing = plan.sample_rate / self.step
         self._lowest = (plan.span[0] + spacing / 2) / plan.sample_rate
@@ -80,7 +80,7 @@ class CellGrid:
     def analyse(self, blocks: Tensor, first_frame: int) -> Tensor:
         """[frames - 1, step] samples to each frame's complex cells in all bands, [frames, cells]."""
         lowered = blocks * self._carrier.conj()
-        rising = paired(interleaved(lowered) * _rise(self.step, blocks.device))
+        rising = paired(interleaved(lowered) * rise(self.step, blocks.device))
         frames = functional.pad(lowered.sub_(rising), (0, 0, 0, 1))
         frames[1:].add_(rising, alpha=complex(self._frame_turns(1, 1, blocks.device)))
         spectrum: Tensor = torch.fft.fft(frames)[:, : self._span]

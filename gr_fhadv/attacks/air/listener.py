@@ -18,11 +18,10 @@ from gr_fhadv.models.classifier import NO_SIGNAL
 from gr_fhadv.waveform.channel import Channel
 from gr_fhadv.waveform.room import draw_room
 
-# These four won most often on validation bursts, over the cable and the room together.
-_ROOM_SHARE = 0.5  # of the listeners; the others are on a cable
-_CLEAR_MARGIN = 2.0  # logits; effort moves on from windows that are won by more
+# These three won most often on validation bursts, over the cable and the room together.
+_CLEAR_MARGIN = 3.0  # logits; effort moves on from windows that are won by more
 _ENSEMBLE_MARGIN = 10.0  # only a wide win carries over to a model left out
-_FAR_BEHIND = 8.0  # logits; a window that is lost by this much gets half the effort
+_FAR_BEHIND = 40.0  # logits; a window that is lost by this much gets half the effort
 
 _CABLE_SNR_DB = (3.0, 20.0)
 _CABLE_OFFSET = 0.25  # of the channel spacing, either way
@@ -43,10 +42,10 @@ class Listeners:
         self.view = view_for(model, grid)
         self.clear_margin = _ENSEMBLE_MARGIN if len(model.members) > 1 else _CLEAR_MARGIN
 
-    def _channel(self, power: float, rng: np.random.Generator) -> Channel:
-        if rng.random() < _ROOM_SHARE:
-            room = draw_room(int(rng.integers(1 << 32)), self._plan, signal_power=power)
-            return replace(room, tones=tuple(tone for tone in room.tones if abs(tone[1]) < _NOTCHED))
+    def _channel(self, room: bool, power: float, rng: np.random.Generator) -> Channel:
+        if room:
+            drawn = draw_room(int(rng.integers(1 << 32)), self._plan, signal_power=power)
+            return replace(drawn, tones=tuple(tone for tone in drawn.tones if abs(tone[1]) < _NOTCHED))
         return Channel(
             offset_hz=rng.uniform(-1, 1) * _CABLE_OFFSET * self._plan.spacing(0),
             phase=rng.uniform(0, 2 * math.pi),
@@ -55,10 +54,12 @@ class Listeners:
             sample_rate=self._plan.sample_rate,
         )
 
-    def hear(self, scene: Scene, sent: Tensor, rng: np.random.Generator, dither: float = 0.0) -> Heard | None:
+    def hear(
+        self, scene: Scene, sent: Tensor, rng: np.random.Generator, room: bool, dither: float = 0.0
+    ) -> Heard | None:
         """A new listener's logits on the windows that it finds filled, or None if there are none.
 
-        sent: the scene's signal and perturbation together, as blocks of `view`.
+        sent: the scene's signal and perturbation together, as blocks of `view`. room: in a new room, not on a cable.
         """
         window, step = self.view.window, self.view.step
         eighths = torch.tensor([[1], [4], [7]], device=sent.device) * window // 8
@@ -73,7 +74,7 @@ class Listeners:
         else:
             return None
         model = self._model.members[int(rng.integers(len(self._model.members)))]
-        channel = self._channel(float(scene.signal[:, 0].max()), rng)
+        channel = self._channel(room, float(scene.signal[:, 0].max()), rng)
         logits = self.view.logits(model, sent, channel, Cut(shift, scene.classes[blocks[1]], filled), dither, rng)
         labels = labels[filled]
         return Heard(

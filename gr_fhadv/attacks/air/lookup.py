@@ -3,15 +3,15 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import islice, product
 
 import numpy as np
 import torch
 from scipy import fft
 from torch import Tensor
 
-from gr_fhadv.attacks.air.cells import CellGrid, cross_fade
+from gr_fhadv.attacks.air.cells import CellGrid, rise
 from gr_fhadv.attacks.air.interleave import Interleaver, condition_of
-from gr_fhadv.attacks.air.limits import Limits
 from gr_fhadv.attacks.air.pattern_set import PreparedSet, pattern_lengths
 from gr_fhadv.attacks.air.scene import Scene, tagged_signal
 from gr_fhadv.attacks.air.stream import OverAirStream, Shaper
@@ -21,8 +21,8 @@ from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst
 
-_CACHED_PATTERNS = 32  # each takes 9 MB with the paper's plan
-_OVERDRIVE = 1.03  # a window's power varies with where it lies; the limits cut back, but cannot add
+_CACHED_PATTERNS = 32  # each takes 8 MB with the paper's plan
+_WINDOWS_AT_ONCE = 8  # when so many have arrived; more would not stay in a processor's cache
 _FEWEST_SYMBOLS = 4  # of a hop, to tell its channel
 
 
@@ -42,15 +42,13 @@ def follows(samples: Samples, plan: HopPlan, label: int, channels: Sequence[int]
 
 
 @lru_cache(_CACHED_PATTERNS)
-def _samples(prepared: PreparedSet, label: int, pattern: int, more: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """A pattern's tones and gain at every sample of the lead and one cycle, and at `more` of the next cycle."""
-    grid, (lead, cycle) = CellGrid(prepared.plan, device), pattern_lengths(prepared.plan)
+def _samples(prepared: PreparedSet, label: int, pattern: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """A pattern's tones and gain at every sample of the lead and one cycle."""
+    grid, count = CellGrid(prepared.plan, device), sum(pattern_lengths(prepared.plan))
     cells, gains = (part.to(device) for part in prepared.parts(label, pattern))
-    classes = torch.full((len(cells),), label, device=device)
-    tones = grid.synthesise(cells * grid.in_band[label] * _OVERDRIVE, classes, 0).flatten()
-    gain = cross_fade(gains[:, None], grid.step).flatten()[::2]
-    again = lead + torch.arange(more, device=device) % cycle
-    return torch.cat([tones[: lead + cycle], tones[again]]), torch.cat([gain[: lead + cycle], gain[again]])
+    tones = grid.synthesise(cells * grid.in_band[label], torch.full((len(cells),), label, device=device), 0)
+    gain = torch.lerp(gains[:-1, None], gains[1:, None], rise(grid.step, device)[::2].contiguous())
+    return tones.flatten()[:count], gain.flatten()[:count]
 
 
 class LookupStream(OverAirStream):
@@ -104,37 +102,62 @@ class LookupStream(OverAirStream):
                 self._fall_back(burst.start, reason)
             else:
                 self.note_method(burst.start, "prepared")
-            self._covered[burst.start] = not reason
+            self._covered[burst.start], self._untagged = not reason, False
         return self._covered[burst.start]
 
-    def cells(self, scene: Scene, limits: Limits) -> Tensor:
-        if not scene.bursts and not self._untagged and not self._interleaves:
-            self._fall_back(scene.first * self.grid.step + self.look_back, "nothing tells its class and pattern")
+    def cells(self, scene: Scene) -> Tensor:
+        stump = not scene.bursts and self.had_bursts and not self._has_fallback  # of a burst that a gap has cut
+        if not scene.bursts and not self._untagged:
+            position = scene.first * self.grid.step + self.look_back
+            if stump:
+                self.note_method(position, "none")
+            else:
+                self._fall_back(position, "no tag or annotation tells its pattern")
         self._untagged = not scene.bursts
-        return super().cells(scene, limits)
+        return torch.zeros_like(scene.cells) if stump else super().cells(scene)
 
-    def perturbation(self, start: int, bursts: list[Burst], limits: Limits) -> tuple[Tensor, Tensor]:
+    def warm_up(self) -> None:
+        places = product(range(len(self.grid.plan.classes)), range(self._set.patterns))
+        for label, pattern in islice(places, _CACHED_PATTERNS):
+            _samples(self._set, label, pattern, self.grid.device)
+
+    def _add_looked_up(self, delta: Tensor, samples: Tensor, start: int, burst: Burst, power: float) -> None:
+        """Add a burst's perturbation to `delta`, as far as it lies in the input `samples` from `start` on."""
+        first, stop = max(burst.start, start), min(burst.stop, start + len(samples))
+        tones, gain = _samples(self._set, burst.label, burst.pattern, self.grid.device)
+        scale = 10 ** ((self.psr_db - self._set.psr_db) / 20)
+        while first < stop:
+            offset = first - burst.start
+            offset = min(offset, self._lead + (offset - self._lead) % self._cycle)
+            count = min(stop - first, len(tones) - offset)
+            here, stored = slice(first - start, first - start + count), slice(offset, offset + count)
+            delta[here].add_(tones[stored], alpha=scale * math.sqrt(power))
+            delta[here].addcmul_(samples[here], gain[stored].to(samples.dtype), value=min(scale, 1))
+            first += count
+
+    def _in_view(self, start: int, stop: int) -> tuple[list[Burst], list[Burst], list[Burst]]:
+        """The bursts around these samples, and of those that have begun, the covered ones and the others."""
+        bursts = self.bursts_between(start - self.look_back, stop + self.look_ahead)
         self._covered = {burst.start: self._covered[burst.start] for burst in bursts if burst.start in self._covered}
-        begun = [burst for burst in bursts if burst.start < start + self.chunk]
-        covered = [burst for burst in begun if self.enabled and self._is_covered(burst)]
-        blocks = self.blocks(start, start + self.chunk)
-        blocks, signal, _ = tagged_signal(self.grid, blocks, start // self.grid.step, covered)
-        others = [burst for burst in begun if burst not in covered]
-        if others or not (bursts or signal[:, 1].sum() == 0):
-            delta, shaped = super().perturbation(start, others, limits)
+        self.had_bursts |= bool(bursts)
+        begun = [burst for burst in bursts if burst.start < stop]
+        covered = list(filter(self._is_covered, begun))
+        return bursts, covered, [burst for burst in begun if burst not in covered]
+
+    def perturbed_chunks(self, start: int, ready: int) -> Samples:
+        if not self.enabled:
+            return self.perturbed(start)
+        stop = start + self.chunk
+        bursts, covered, others = self._in_view(start, stop)
+        if covered and not others:  # windows that this burst fills need no shaper, and can go together
+            stop += self.chunk * max(min(ready - 1, _WINDOWS_AT_ONCE - 1, (covered[-1].stop - stop) // self.chunk), 0)
+        blocks = self.blocks(start, stop)
+        finite, signal, _ = tagged_signal(self.grid, blocks, start // self.grid.step, covered)
+        if others or (not bursts and signal[:, 1].any()):
+            delta, shaped = self.shaped(start, others)
             signal[:, 0] += shaped[:, 0]
         else:
             delta = torch.zeros_like(blocks)
-        scale = 10 ** ((limits.psr_db - self._set.psr_db) / 20)
         for burst in covered:
-            first, stop = max(burst.start, start), min(burst.stop, start + self.chunk)
-            if first < stop and burst.pattern is not None:
-                offset = first - burst.start
-                offset = min(offset, self._lead + (offset - self._lead) % self._cycle)
-                samples = _samples(self._set, burst.label, burst.pattern, self.chunk, self.model.device)
-                tones, gain = (part[offset : offset + stop - first] for part in samples)
-                own = slice(first - start, stop - start)
-                rms = math.sqrt(burst.power or float(signal[:, 0].max()))
-                part = delta.view(-1)[own].add_(tones, alpha=scale * rms)
-                part.addcmul_(blocks.view(-1)[own], gain.to(blocks.dtype), value=min(scale, 1))
-        return delta, signal
+            self._add_looked_up(delta.view(-1), finite.view(-1), start, burst, burst.power or float(signal[:, 0].max()))
+        return self.limited(delta, blocks, signal, start, bursts)

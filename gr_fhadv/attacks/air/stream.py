@@ -70,37 +70,42 @@ class OverAirStream(StreamAttack):
 
     def blocks(self, start: int, stop: int) -> Tensor:
         """The input as complex [n, step]."""
-        return torch.from_numpy(self.input.read(start, stop)).to(self.model.device).view(-1, self.grid.step)
+        return torch.from_numpy(self.input.read(start, stop)).to(self.grid.device).view(-1, self.grid.step)
 
-    def cells(self, scene: Scene, limits: Limits) -> Tensor:
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.grid, self.psr_db, self._peak)
+
+    def cells(self, scene: Scene) -> Tensor:
         assert self._shaper
-        return self._shaper.shape(scene, self._settled, limits).detach()
+        return self._shaper.shape(scene, self._settled, self.limits).detach()
 
-    def perturbation(self, start: int, bursts: list[Burst], limits: Limits) -> tuple[Tensor, Tensor]:
+    def shaped(self, start: int, bursts: list[Burst]) -> tuple[Tensor, Tensor]:
         """The chunk's perturbation before the limits, complex [n, step], and its `Scene.signal`."""
         before, frames, first = self._before, self._frames, start // self.grid.step
         blocks = self.blocks(start - self.look_back, start + self.chunk + self.look_ahead)
         scene = describe_scene(self.model, self.grid, blocks, first - before, bursts)
         shapes = self.enabled and scene.open[before + 1 : before + frames].any()
-        cells = self.cells(scene, limits) if shapes else torch.zeros_like(scene.cells)
+        cells = self.cells(scene) if shapes else torch.zeros_like(scene.cells)
         cells[: before + 1] = self._settled * scene.open[: before + 1]
         self._settled = cells[frames : frames + before + 1]
         edges = slice(before, before + frames + 1)
         return self.grid.synthesise(cells[edges], scene.classes[edges], first), scene.signal[before : before + frames]
 
-    def perturbed(self, start: int) -> Samples:
-        count = min(self.chunk, self.input.stop - start)
-        if not self.enabled and not self._settled[-1].any():  # else one more chunk fades the perturbation out
-            self._settled = self._nothing
-            return self.input.read(start, start + count)
-        bursts = self.bursts_between(start - self.look_back, start + self.chunk + self.look_ahead)
-        limits = Limits(self.grid, self.psr_db, self._peak)
-        delta, signal = self.perturbation(start, bursts, limits)
-        limits.apply(delta, signal)
-        self.tally.energy += float(block_power(delta).sum()) * self.grid.step
+    def limited(self, delta: Tensor, blocks: Tensor, signal: Tensor, start: int, bursts: list[Burst]) -> Samples:
+        """The output from `start` on: the input's `blocks`, with `delta` held to the limits."""
+        self.tally.energy += self.limits.add(delta, blocks, signal)
         self.tally.reference += float(signal[:, 0].sum()) * self.grid.step
         self.tally.power_known |= any(burst.power for burst in bursts)
-        return np.asarray(delta.add_(self.blocks(start, start + self.chunk)).flatten()[:count].cpu().numpy())
+        return np.asarray(delta.flatten()[: self.input.stop - start].cpu().numpy())
+
+    def perturbed(self, start: int) -> Samples:
+        if not self.enabled and not self._settled[-1].any():  # else one more chunk fades the perturbation out
+            self._settled = self._nothing
+            return self.input.read(start, min(start + self.chunk, self.input.stop))
+        bursts = self.bursts_between(start - self.look_back, start + self.chunk + self.look_ahead)
+        delta, signal = self.shaped(start, bursts)
+        return self.limited(delta, self.blocks(start, start + self.chunk), signal, start, bursts)
 
 
 def attack_rows(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from gr_fhadv.attacks.air.cells import CellGrid, interleaved, power_of, tones_of
+from gr_fhadv.attacks.air.cells import CellGrid, interleaved, tones_of
 from gr_fhadv.attacks.air.scene import Scene
 from gr_fhadv.attacks.dither import dithered_logits, logits_from_power
 from gr_fhadv.models.base import Model, SpectrogramModel
@@ -24,6 +24,7 @@ from gr_fhadv.waveform.impairments import busy
 from gr_fhadv.waveform.modulation import tone
 
 _BAND_ROOM = 1.25  # band rate over band width: room for a carrier error and the skirts of the listener's FFT bins
+_HOLD = 2  # our front end averages over two frames, and finer changes won no more often
 _HANN_WIDTH = 1.5  # the noise bandwidth of a Hann window, in bins
 
 
@@ -39,7 +40,12 @@ class Cut(NamedTuple):
 
 
 class SampleView:
-    """Blocks are complex [n, step] at the plan's own rate. `window` is the model's, in these samples."""
+    """Blocks are complex [n, step] at the plan's own rate. `window` is the model's, in these samples.
+
+    hold: frames over which the optimiser keeps a cell's value.
+    """
+
+    hold = 1
 
     def __init__(self, model: Model, grid: CellGrid) -> None:
         self.grid, self.step, self.window = grid, grid.step, model.window
@@ -84,6 +90,7 @@ class BandView(SampleView):
     def __init__(self, model: Model, grid: CellGrid, step: int) -> None:
         super().__init__(model, grid)
         self.step, self.window, self.rate = step, model.window * step // grid.step, self.rate * step / grid.step
+        self.hold = math.gcd(_HOLD, grid.window_frames)
         self._below = (step - grid.width) // 2  # unused cells under the band
 
     def zero_hz(self, label: int) -> float:
@@ -132,9 +139,7 @@ class BandView(SampleView):
         size, stride = (count * self.step // self.grid.step for count in (settings.fft, model.front_end.stride))
         windows = sent.flatten()[cut.shift :][: len(cut.classes) * self.window].view(-1, self.window)
         windows = windows if cut.kept.all() else windows[cut.kept]
-        if channel.saturation_db < math.inf:  # the gradient takes the gain as constant, which halves its cost
-            windows = windows * channel.amplifier_gain(power_of(windows.detach())).to(windows.dtype)
-        frames = interleaved(windows)
+        frames = interleaved(channel.amplify(windows))
         whole = size == stride and not self.window % size  # then a view will do, and its gradient is free
         frames = frames.unflatten(1, (-1, 2 * size)) if whole else frames.unfold(1, 2 * size, 2 * stride)
 
@@ -143,9 +148,9 @@ class BandView(SampleView):
         transforms = np.stack([self._transform(channel, bins_hz, size, label) for label in labels.tolist()])
         count = len(frames) * frames.shape[1]
         steady, rms = self._background(channel, bins_hz, np.arange(count) * (stride / self.rate))
-        noise = interleaved(self._noise(count * BINS, rng, device).view(count, BINS))
-        bins = torch.addcmul(steady.to(device), noise, rms.to(device)).view(len(frames), -1, 2 * BINS)
-        bins = bins.baddbmm_(frames, torch.from_numpy(transforms).to(device)[which])
+        noise = interleaved(self._noise(count * BINS, rng, device).view(count, BINS)).view(len(frames), -1, 2 * BINS)
+        bins = torch.addcmul(steady.to(device), noise, rms.to(device).view(len(frames), -1, 1))
+        bins.baddbmm_(frames, torch.from_numpy(transforms).to(device)[which])
         power = _BinPower.apply(bins)  # type: ignore[no-untyped-call]
         return logits_from_power(model, power, dither, int(rng.integers(1 << 32)))
 
