@@ -14,7 +14,8 @@ from gr_fhadv.blocks.support.tags import BURST, Tag, bursts_in, tag
 from gr_fhadv.compute import keep_freed_memory, use_threads
 from gr_fhadv.errors import require
 from gr_fhadv.files import Claim
-from gr_fhadv.waveform.channel import BLOCK, Channel, ChannelStream
+from gr_fhadv.waveform.channel import Channel
+from gr_fhadv.waveform.channel_stream import BLOCK, ChannelStream
 from gr_fhadv.waveform.choice import choose_plan
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.power import POWER_SPAN, checked_power

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 from gnuradio import blocks, channels, gr
 
-from gr_fhadv.waveform.channel import Channel, ChannelStream
+from gr_fhadv.waveform.channel import Channel
+from gr_fhadv.waveform.channel_stream import ChannelStream
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.stream import whole
 

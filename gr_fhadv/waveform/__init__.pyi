@@ -1,5 +1,5 @@
 from .channel import Channel as Channel
-from .channel import ChannelStream as ChannelStream
+from .channel_stream import ChannelStream as ChannelStream
 from .plan import HopPlan as HopPlan
 from .plan import SignalClass as SignalClass
 from .receiver import Receiver as Receiver
