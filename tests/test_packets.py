@@ -139,7 +139,7 @@ def test_the_last_burst_arrives_from_a_stream_that_just_stops(rate):
         Stalling(samples[:-16]),
         ours.fh_receiver(sample_rate=rate, plan=SMALL),
     )
-    flowgraph.connect(source, receiver)
+    flowgraph.connect(source, ours.channel(10, delay=5000, sample_rate=rate), receiver)
     with running(flowgraph):
         wait_until(lambda: receiver.tally.crc_ok == 1)
         source.samples = samples[-16:]

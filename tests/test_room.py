@@ -92,6 +92,15 @@ def test_room_in_a_stream_has_no_seams():
     assert np.abs(streamed[: len(samples)] - through(room, samples)).max() < 0.02
 
 
+def test_a_pause_brings_out_the_delayed_tail_and_changes_nothing():
+    samples, channel = signal()[0], Channel(delay=5000, snr_db=10)
+    stream = ChannelStream(channel)
+    early = [stream.process(samples[:99_999]), stream.catch_up(), stream.catch_up()]
+    assert sum(map(len, early)) == 104_999
+    heard = np.concatenate([*early, stream.process(samples[99_999:]), stream.flush()])
+    assert np.array_equal(heard, in_chunks(ChannelStream(channel), samples))
+
+
 def test_block_draws_a_room_for_each_burst_however_chunked():
     def run(chunk):
         source = blocks.fh_source(-1, 3 * PERIOD / PLAN.sample_rate)

@@ -37,7 +37,7 @@ class _Impairing(Worker):
     def reset(self) -> None:
         self._stream, self._input = ChannelStream(self._draw(0), self._seed), SampleBuffer()
         self._tags: deque[Tag] = deque()
-        self._passed = self._bursts = self._burst_stop = 0
+        self._passed = self._bursts = 0
         self._last_check = (0.0, 0.0, 0.0)  # the tag's power, the samples' power, and the outcome
         self.changed = False
 
@@ -61,9 +61,9 @@ class _Impairing(Worker):
         self.finish()
 
     def idle(self) -> None:
-        """A stream's end does not cross stock ZMQ blocks, so a pause just after a burst counts as a packet's end."""
-        if self._bursts and self._burst_stop <= self._input.stop:
-            self.finish()
+        """A stream's end does not cross stock ZMQ blocks, so a pause brings out what is held."""
+        self._advance(ended=True)
+        self.emit(self._stream.catch_up())
 
     def _advance(self, ended: bool) -> None:
         """Pass on all samples before the first burst of which too few have come to check its power."""
@@ -95,7 +95,7 @@ class _Impairing(Worker):
             power = settings["signal_power"] = self._checked(power, burst)
         if settings:
             self._stream.change(burst.start, **settings)
-        self._bursts, self._burst_stop = self._bursts + 1, burst.stop
+        self._bursts += 1
         return power and power * 10 ** (self._stream.channel.gain_db / 10)
 
     def _checked(self, stated: float, burst: Burst) -> float:

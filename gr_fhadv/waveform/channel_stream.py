@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -32,6 +33,7 @@ class ChannelStream:
         self._input = SampleBuffer()
         self._noise_block = lru_cache(3)(lambda number: unit_noise(BLOCK, seed, number).numpy())
         self._position = 0
+        self._early = 0  # samples from `_position` on that `catch_up` has given already
         self._changes: deque[tuple[int, int, dict[str, Any]]] = deque()  # output position, epoch, settings
         self._epoch = 0  # the sample from which the clock in force has drifted
         self._last_clock = (0, channel.clock_ppm)  # epoch and error, once all changes have been made
@@ -55,7 +57,7 @@ class ChannelStream:
             self._make_due_changes()
             count = self._part_length()
             if max(self._input_range(count)[1], self._position + count) > self._input.stop:
-                return join(parts)
+                return self._not_yet_given(join(parts))
             parts.append(self._next_part(count))
 
     def flush(self) -> Samples:
@@ -68,7 +70,19 @@ class ChannelStream:
         self._input.append(np.zeros(stop - sent, np.complex64))
         self._paused, self._flushed, self._epoch = self._paused + stop - sent, stop, stop
         self._last_clock = stop, self._last_clock[1]
-        return join(parts)
+        return self._not_yet_given(join(parts))
+
+    def catch_up(self) -> Samples:
+        """For a stream that has paused: all that its input so far decides. Unlike `flush`, it shifts nothing later."""
+        decided = math.floor(self.arrival(self._input.stop - self._paused)) - self._position - self._early
+        samples = deepcopy(self).flush()[: max(decided, 0)]
+        self._early += len(samples)
+        return samples
+
+    def _not_yet_given(self, samples: Samples) -> Samples:
+        given = min(self._early, len(samples))
+        self._early -= given
+        return samples[given:]
 
     def _make_due_changes(self) -> None:
         while self._changes and self._changes[0][0] <= self._position:
