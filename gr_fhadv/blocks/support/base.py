@@ -7,7 +7,7 @@ from gnuradio import blocks, gr
 
 from gr_fhadv.blocks.support.inlet import Inlet
 from gr_fhadv.blocks.support.runs import readers_so_far
-from gr_fhadv.blocks.support.worker import BATCH, BUFFER, OUTPUT_BUFFER, Worker
+from gr_fhadv.blocks.support.worker import BATCH, BUFFER, Worker
 
 __all__ = ["BUFFER", "Block", "Worker"]
 _BYPASS_BUFFER = 2 * BUFFER  # the digital attacker holds back the most: 123 ms, or 1.6 million samples
@@ -51,7 +51,7 @@ class Block(gr.hier_block2):
             before = [source] if source else [self, worker.inlet.block]
         if sink or self._gives:
             worker.outlet.attach(_size(self._gives or np.complex64), sink)
-            worker.set_min_output_buffer(0, OUTPUT_BUFFER)
+            worker.set_min_output_buffer(0, BUFFER)
             worker.set_output_multiple(BATCH)  # of the room that it waits for; it may fill less
             after = [sink] if sink else [worker.outlet.block, self]
         self.connect(*before, worker, *(after or [blocks.null_sink(1)]))

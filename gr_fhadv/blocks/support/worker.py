@@ -19,9 +19,11 @@ from gr_fhadv.blocks.support.tags import END_OF_BURST, Tag, to_pmt
 from gr_fhadv.files import Claim
 
 BUFFER = 1 << 20  # items; with GNU Radio's 8,192, most of the time would go on calls into Python
-OUTPUT_BUFFER = BUFFER // 4
-BATCH = 1 << 16  # items that are worth a call; for fewer, a worker first waits _GATHER_SECONDS for more
-_GATHER_SECONDS = 0.004
+BATCH = BUFFER // 4
+# The items that are worth a call, and the seconds that a worker waits for more if fewer have come. A sink delays
+# no stream, so it waits longer: the classifier takes a third less time for each window when it gets eight at once.
+_GATHER, _GATHER_IN_SINK = (BATCH, 0.004), (2 * BATCH, 0.02)
+_DRAIN_SECONDS = 0.004
 _SOURCE_POLL_MS = 10  # how soon a source that had nothing to give is asked again, unless a message wakes it first
 _DONE = -1
 _alive: list["Worker"] = []
@@ -191,7 +193,7 @@ class Worker(Hooks, gr.basic_block):
         if self._ended and not outlet.pending:
             if outlet.delivered and self.may_leave():
                 return _DONE
-            time.sleep(_GATHER_SECONDS)
+            time.sleep(_DRAIN_SECONDS)
         elif not outlet.pending and inlet:
             self._read(inlet, inputs[0])
         elif not outlet.pending:
@@ -203,14 +205,15 @@ class Worker(Hooks, gr.basic_block):
         return written
 
     def _read(self, inlet: Inlet, available: Items) -> None:
-        enough = 1 if self._gathered or inlet.closed else min(BATCH, self.most_input)
+        batch, patience = _GATHER_IN_SINK if self.is_sink else _GATHER
+        enough = 1 if self._gathered or inlet.closed else min(batch, self.most_input)
         if len(available) >= enough or inlet.has_saved:
             start = inlet.position
             self._take_packets(*inlet.read(available, self.most_input), start)
             self._gathered, self._idle_at = False, time.monotonic() + IDLE_SECONDS
         elif len(available):
             self._gathered = True
-            time.sleep(_GATHER_SECONDS)
+            time.sleep(patience)
         elif inlet.exhausted:
             self._ended = True
             if inlet.position:
