@@ -255,3 +255,12 @@ def test_a_stream_can_meet_its_own_delayed_copy():
     flowgraph.connect(difference, blocks.head(8, 200_000), sink)
     runtime.run(flowgraph)
     assert sink.data() == [0] * 200_000
+
+
+def test_confidences_end_with_their_verdicts():
+    flowgraph, sender, means, sink = gr.top_block(), Sender(3), ours.confidences(), blocks.vector_sink_f(4)
+    flowgraph.connect(sender, blocks.null_sink(1))
+    flowgraph.msg_connect(sender, "out", means, "verdicts")
+    flowgraph.connect(means, sink)
+    runtime.run(flowgraph)
+    assert sink.data()[-4:] == [0, 1, 0, 0]

@@ -69,12 +69,13 @@ def test_a_parameter_overrules_a_tag_that_a_stock_decimator_left_stale(capfd):
     assert capfd.readouterr().err.count("sample_rate is 6400000, but the stream's rx_rate tag says 12800000") == 2
 
 
-def test_an_origin_overrules_a_tag_that_a_stock_mixer_left_stale(capfd):
+@pytest.mark.parametrize(("origin", "shift", "choice"), [(4e5, 2e6, "using 400000"), (0, 0, "following the tag")])
+def test_an_origin_other_than_0_overrules_a_tag_that_a_stock_mixer_left_stale(origin, shift, choice, capfd):
     fhadv("generate", "x", "--class", 0, "--seconds", 0.011, "--origin", -1.6e6)
-    mixer = blocks.rotator_cc(2 * np.pi * 1.6e6 / RATE)
-    verdicts = messages_from(ours.sigmf_source("x"), mixer, ours.classifier(origin=0), port="verdicts")
+    mixer = blocks.rotator_cc(2 * np.pi * shift / RATE)
+    verdicts = messages_from(ours.sigmf_source("x"), mixer, ours.classifier(origin=origin), port="verdicts")
     assert [verdict["label"] for verdict in verdicts] == [0, 0]
-    assert "origin is 0, but the stream's fhadv_origin tag says -1600000" in capfd.readouterr().err
+    assert f"but the stream's fhadv_origin tag says -1600000; {choice}" in capfd.readouterr().err
 
 
 def test_the_display_scores_verdicts_and_counts_lost_packets():

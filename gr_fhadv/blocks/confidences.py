@@ -15,7 +15,7 @@ _UPDATES_PER_SECOND = 10
 class confidences(Worker):
     """Ten times a second, the mean probability of each class over the verdicts since; 0 without a signal.
 
-    The output is a vector of `classes` floats.
+    The output is a vector of `classes` floats. It ends when the verdicts do.
     """
 
     def __init__(self, classes: int = 4) -> None:
@@ -23,6 +23,13 @@ class confidences(Worker):
         Worker.__init__(self, "confidences", gives=(np.float32, classes))
         self._shown, self._recent = np.zeros((1, classes), np.float32), list[list[float]]()
         self.accept("verdicts", self._hear)
+        self.reset()
+
+    def reset(self) -> None:
+        self._senders_done = False
+
+    def finish(self) -> None:
+        self._senders_done = True
 
     def _hear(self, message: Any) -> None:
         verdict, classes = from_pmt(message), self._shown.shape[1]
@@ -35,4 +42,4 @@ class confidences(Worker):
         if self._recent:
             self._shown, self._recent = np.mean(self._recent, 0, np.float32)[None], []
         self.emit(self._shown)
-        return True
+        return not self._senders_done

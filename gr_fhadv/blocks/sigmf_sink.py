@@ -84,7 +84,7 @@ class sigmf_sink(Block):
             require(Path(path).name, "sigmf_sink needs the base name of a recording")
             Datatype.parse(datatype)
             claim = Claim(pair_of(path), [plan], force)
-            tuning = Tuning("sigmf_sink", hop_plan.sample_rate, sample_rate, origin, frequency or None)
+            tuning = Tuning("sigmf_sink", hop_plan.sample_rate, sample_rate, origin, frequency)
 
             def open_writer() -> RecordingWriter:
                 claim.check()

@@ -48,11 +48,13 @@ def readers_so_far(block: Any) -> list[Any]:
     return []
 
 
-def current_run() -> Run:
+def current_run(block: Any) -> Run:
     """Call this from a block's start(): the flowgraph's own start() or unlock() is then waiting in another thread."""
     for frame in sys._current_frames().values():
         if frame.f_code in (_START, _UNLOCK):
             flowgraph = frame.f_locals["self"]
-            workers = vars(flowgraph).setdefault("_fhadv_workers", set())
-            return Run(workers, frame.f_code is _UNLOCK, tuple(flowgraph.msg_edge_list().splitlines()))
+            messages = flowgraph.msg_edge_list()
+            if f"{block.alias()}:" in flowgraph.edge_list() + messages:  # another may be starting too
+                workers = vars(flowgraph).setdefault("_fhadv_workers", set())
+                return Run(workers, frame.f_code is _UNLOCK, tuple(messages.splitlines()))
     return Run(set())

@@ -30,7 +30,7 @@ class Piece(NamedTuple):
 class Tuning:
     """Follows the rx_rate, rx_freq, rx_time, origin and gap tags of one stream.
 
-    rate, origin, frequency: a block's parameters, or None where the user gave none; `usual_rate` serves until a tag
+    rate, origin, frequency: a block's parameters, where None and 0 mean unset; `usual_rate` serves until a tag
     comes. A parameter overrules the first tag, since stock resamplers and mixers pass on tags that they have made
     stale, and the user is told. Later tags then count as changes from that first one.
     """
@@ -40,12 +40,13 @@ class Tuning:
     ) -> None:
         require((rate or usual_rate) > 0, "the sample rate must be above 0")
         self._title, self._usual_rate = title, usual_rate
-        given = {keys.RATE: rate or None, keys.ORIGIN: origin, keys.FREQUENCY: frequency}
-        self._given = {key: float(value) for key, value in given.items() if value is not None}
+        given = {keys.RATE: rate, keys.ORIGIN: origin, keys.FREQUENCY: frequency}
+        self._given = {key: float(value) for key, value in given.items() if value}
+        self._zero_origin = origin == 0  # this may mean "unset", or that a mixer has moved the plan there
         self.reset()
 
     def reset(self) -> None:
-        self._known = dict(self._given)
+        self._known = ({keys.ORIGIN: 0.0} if self._zero_origin else {}) | self._given
         self._first: dict[str, float] = {}
         self._clock: tuple[int, int, float] | None = None  # an offset, and its time's seconds and fraction
 
@@ -90,6 +91,10 @@ class Tuning:
         valid = isinstance(value, int | float) and math.isfinite(value) and (value > 0 or key != keys.RATE)
         require(valid, f"the stream's {key} tag holds {str(value)[:40]}, which cannot be its {_PARAMETERS[key]}")
         if key not in self._given:
+            if key == keys.ORIGIN and self._zero_origin and value and key not in self._first:
+                self._first[key] = value
+                conflict = f"origin is 0, but the stream's {key} tag says {value:.10g}"
+                tell(f"{self._title}: {conflict}; following the tag (if it is stale, drop it with a Tag Gate)")
             return float(value)
         given = self._given[key]
         if key not in self._first:

@@ -147,7 +147,7 @@ class Worker(Hooks, gr.basic_block):
             return _DONE
 
     def _start(self) -> None:
-        last, self._run = self._run, (run := current_run())
+        last, self._run = self._run, (run := current_run(self))
         run.workers.add(self)
         self._senders, self._gathered, self._idle_at = run.senders_to(self), False, math.inf
         discard_done(self)
