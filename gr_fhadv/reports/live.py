@@ -21,9 +21,7 @@ _MOST_NAMED = 16  # verdicts under the spectrogram that have room for their clas
 def _verdicts_summary(moment: Moment) -> str:
     if moment.share_wrong is None:
         return "Listener: no true classes to score by" if moment.verdicts else "Listener: no verdicts yet"
-    return (
-        f"Listener: {moment.share_wrong:.0%} wrong, {moment.share_right:.0%} right in {moment.scored.total()} windows"
-    )
+    return f"Listener: {moment.share_wrong:.0%} wrong, {moment.share_right:.0%} right, of {moment.scored.total()}"
 
 
 def _packets_summary(moment: Moment) -> str:
