@@ -13,6 +13,7 @@ from gr_fhadv.datasets.generated import WindowSet, take
 from gr_fhadv.evaluation.scoring import Score, score_verdicts
 from gr_fhadv.models import Model, StreamClassifier, Verdict
 from gr_fhadv.models.classifier import decide
+from gr_fhadv.models.names import BUILT_IN
 from gr_fhadv.waveform import ChannelStream, Transmitter, draw_room
 from gr_fhadv.waveform.modulation import Samples, tone
 from gr_fhadv.waveform.stream import Burst, whole
@@ -96,10 +97,12 @@ def main() -> None:
         name = f"single windows{', other pulse shapes' * varied}, {snr_db} dB"
         row(name, "".join(f"{share.float().mean():7.1%}" for share in shares), f"{len(given)} windows")
     clean = sent(model, 32)
-    own_row("DC spike of +30 dB between the bands", model, clean, lambda x: with_tone(x, 1.6e6, 30))
-    own_row("tone of +10 dB anywhere", model, clean, lambda x: with_tone(x, _RNG.uniform(0, 3.2e6), 10))
-    own_row("noise bursts of +20 dB", model, clean, with_noise_bursts)
-    own_row("rooms", model, 2 * clean, room)
+    for name in BUILT_IN:
+        listener, some = gr_fhadv.load_model(name), clean[: 32 if name == model.name else 12]
+        own_row(f"{name}, DC spike of +30 dB between the bands", listener, some, lambda x: with_tone(x, 1.6e6, 30))
+        own_row(f"{name}, tone of +10 dB", listener, some, lambda x: with_tone(x, _RNG.uniform(0, 3.2e6), 10))
+        own_row(f"{name}, noise bursts of +20 dB", listener, some, with_noise_bursts)
+        own_row(f"{name}, rooms", listener, some, room)
     own_row("digital FGSM at -10 dB", model, sent(model, 16, "fgsm"), lambda x: x)
     for method in ("generator", "prepared"):
         attacked = sent(model, 16, method)

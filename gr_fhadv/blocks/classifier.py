@@ -30,8 +30,9 @@ class _Classifying(StretchWorker):
         StretchWorker.__init__(self, "classifier", rate, origin, live, usual_rate=self.usual_rate)
         self._model, self._detect, self._threads = model, detect, threads
         self.offset_hz = 0.0
-        # It works on the buffer itself, so upstream needs as much room again to fill meanwhile.
-        self.most_input, self.input_buffer = 2 * BUFFER, 4 * BUFFER
+        # Large batches are faster, but a live block must notice soon that it is behind. It works on the buffer
+        # itself, so upstream needs more room to fill meanwhile.
+        self.most_input, self.input_buffer = (3 * BUFFER // 2, 3 * BUFFER) if live else (3 * BUFFER, 5 * BUFFER)
         self._publish = self.offer("verdicts")
         self.accept("offset", self._hear_offset)
 
