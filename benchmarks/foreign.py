@@ -52,7 +52,7 @@ def own_row(name: str, model: Model, bursts: Iterable[tuple[int, Samples]], air:
         scores += score_verdicts(verdicts(model, heard), [Burst(0, len(heard), label)], 4).bursts
     totals = Score(4, scores).totals
     right, wrong = (totals[name] / totals["windows"] for name in ("right", "wrong"))
-    row(name, f"{right:6.1%}{wrong:7.1%}{1 - right - wrong:7.1%}", f"{totals['windows']} windows")
+    row(name, f"{right:6.1%}{wrong:7.1%}{abs(1 - right - wrong):7.1%}", f"{totals['windows']} windows")
 
 
 def sent(model: Model, count: int, method: str | None = None) -> list[tuple[int, Samples]]:
@@ -99,11 +99,11 @@ def main() -> None:
     clean = sent(model, 32)
     for name in BUILT_IN:
         listener, some = gr_fhadv.load_model(name), clean[: 32 if name == model.name else 12]
-        own_row(f"{name}, DC spike of +30 dB between the bands", listener, some, lambda x: with_tone(x, 1.6e6, 30))
+        own_row(f"{name}, DC spike of +30 dB", listener, some, lambda x: with_tone(x, 1.6e6, 30))
         own_row(f"{name}, tone of +10 dB", listener, some, lambda x: with_tone(x, _RNG.uniform(0, 3.2e6), 10))
         own_row(f"{name}, noise bursts of +20 dB", listener, some, with_noise_bursts)
         own_row(f"{name}, rooms", listener, some, room)
-    own_row("digital FGSM at -10 dB", model, sent(model, 16, "fgsm"), lambda x: x)
+    own_row("digital FGSM at -10 dB, other windows", model, sent(model, 8, "fgsm"), lambda x: x)
     for method in ("generator", "prepared"):
         attacked = sent(model, 16, method)
         own_row(f"{method}, cable", model, 2 * attacked, cable)

@@ -145,7 +145,7 @@ def gnuradio_kinds() -> dict[str, Maker]:
     return {
         "GNU Radio: wide FM": partial(from_gnuradio, lambda: [analog.frequency_modulator_fc(1.0)], 320e3, audio=True),
         "GNU Radio: PM": partial(from_gnuradio, lambda: [analog.phase_modulator_fc(3.0)], 64e3, audio=True),
-        "GNU Radio: GFSK, 2 kBd": partial(from_gnuradio, lambda: [digital.gfsk_mod(100, 0.6)], 200e3),
+        "GNU Radio: GFSK, 800 Bd": partial(from_gnuradio, lambda: [digital.gfsk_mod(250, 1.1)], 200e3),
         "GNU Radio: GMSK, 100 kBd": partial(from_gnuradio, lambda: [digital.gmsk_mod(4)], 400e3),
         "GNU Radio: QPSK, 10 kBd": partial(from_gnuradio, psk, 80e3),
         "GNU Radio: OFDM": partial(from_gnuradio, ofdm, 1e6),

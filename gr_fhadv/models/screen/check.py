@@ -84,7 +84,8 @@ def _assess(view: HopView, picture: Picture, tracks: Tracks, residue: Array) -> 
     channel = tracks.frequency / spacing[:, None]
     span, keyed = _range(channel, sure), _keyed_tones(tracks, slots.strong, channel, view.plan.channels)
     close = span < _CLOSE
-    moves = (span > 0.5) & ~keyed & ~(close & (slots.hidden & slots.telling).any(1))
+    steady = span * spacing > 2 * _LEAST_JUMP * _mean(tracks.wander, length * slots.strong)
+    moves = (span > 0.5) & steady & ~keyed & ~(close & (slots.hidden & slots.telling).any(1))
 
     # Width and power: the hops are narrow, and they are most of what there is.
     narrow = _mean(tracks.coherence, length * sure) > np.where(span < 2 * _CLOSE, _SURE_COHERENCE, _LEAST_COHERENCE)

@@ -9,7 +9,7 @@ _MOST_DOUBTS = 2
 class Continuity:
     """Call it with each window's finding in turn; it returns the one that holds.
 
-    Straight after a class's hops, plausible ones are that burst's end and the next one's start. But a hopper
+    Straight after two windows of a class's hops, plausible ones are that burst's end and the next one's start. But a hopper
     whose windows fit a class only now and then, as one with random dwells or a wider band does, is foreign.
     """
 
@@ -18,7 +18,7 @@ class Continuity:
         self._fitted = self._doubts = 0  # windows that fitted since the last plausible one; runs that ended too soon
 
     def __call__(self, finding: int) -> int:
-        follows_hops, self._last = self._last == Finding.HOPPING, finding
+        follows_hops, self._last = self._last == Finding.HOPPING and self._fitted > 1, finding
         if finding == Finding.EMPTY:
             self._fitted = self._doubts = 0
         elif finding == Finding.HOPPING:
