@@ -8,7 +8,7 @@ import torch
 import gr_fhadv
 from benchmarks import strangers
 from benchmarks.common import RATE, SEED, WINDOW, row
-from gr_fhadv.attacks import stream_attack
+from gr_fhadv.attacks import BPNTJSMA, FGSM, L2PGD, Attack, stream_attack
 from gr_fhadv.datasets.generated import WindowSet, take
 from gr_fhadv.evaluation.scoring import Score, score_verdicts
 from gr_fhadv.models import Model, StreamClassifier, Verdict
@@ -55,6 +55,17 @@ def own_row(name: str, model: Model, bursts: Iterable[tuple[int, Samples]], air:
     row(name, f"{right:6.1%}{wrong:7.1%}{abs(1 - right - wrong):7.1%}", f"{totals['windows']} windows")
 
 
+def windows_row(name: str, model: Model, windows: WindowSet, attack: Attack | None = None) -> None:
+    """Each window is judged alone."""
+    pairs = []
+    for batch in (take(windows, range(first, first + 24)) for first in range(0, len(windows), 24)):
+        iq = attack(model, batch.iq, batch.labels).iq if attack else batch.iq
+        pairs.append(torch.stack([decide(model, iq)[0], batch.labels]))
+    given, truth = torch.cat(pairs, 1)
+    shares = given == truth, (given != truth) & (given >= 0), given < 0
+    row(name, "".join(f"{share.float().mean():7.1%}" for share in shares), f"{len(given)} windows")
+
+
 def sent(model: Model, count: int, method: str | None = None) -> list[tuple[int, Samples]]:
     patterns = 4 * (method == "prepared")
     transmitter = Transmitter(-1, seed=SEED, patterns=patterns, key="fhadv" if patterns else "held out")
@@ -84,18 +95,16 @@ def with_noise_bursts(samples: Samples) -> Samples:
 
 def main() -> None:
     model = gr_fhadv.load_model("compact")
-    print(f"  Foreign windows with a class, at {_SNRS} dB SNR; no limit was tuned on these kinds")
+    print(f"  Foreign windows with a class, at {_SNRS} dB SNR; kinds outside TUNED_ON")
     foreign_rows(model, strangers.HELD_OUT | strangers.gnuradio_kinds())
     print("  The same for kinds that no window alone can tell from ours")
     foreign_rows(model, strangers.AMBIGUOUS)
     print("  Our own: right, wrong, no class")
     for snr_db, varied in ((-20, False), (-10, False), (-10, True), (10, True)):
-        windows = WindowSet(model.plan, (float(snr_db),), 120, SEED, varied)
-        batches = (take(windows, range(first, first + 24)) for first in range(0, len(windows), 24))
-        given, truth = torch.cat([torch.stack([decide(model, b.iq)[0], b.labels]) for b in batches], 1)
-        shares = ((given == truth), (given != truth) & (given >= 0), given < 0)
         name = f"single windows{', other pulse shapes' * varied}, {snr_db} dB"
-        row(name, "".join(f"{share.float().mean():7.1%}" for share in shares), f"{len(given)} windows")
+        windows_row(name, model, WindowSet(model.plan, (float(snr_db),), 120, SEED, varied))
+    for attack in (BPNTJSMA(), FGSM(), L2PGD(margin=30)):
+        windows_row(f"digital {type(attack).__name__}", model, WindowSet(model.plan, (10.0,), 24, SEED), attack)
     clean = sent(model, 32)
     for name in BUILT_IN:
         listener, some = gr_fhadv.load_model(name), clean[: 32 if name == model.name else 12]
@@ -103,7 +112,6 @@ def main() -> None:
         own_row(f"{name}, tone of +10 dB", listener, some, lambda x: with_tone(x, _RNG.uniform(0, 3.2e6), 10))
         own_row(f"{name}, noise bursts of +20 dB", listener, some, with_noise_bursts)
         own_row(f"{name}, rooms", listener, some, room)
-    own_row("digital FGSM at -10 dB, other windows", model, sent(model, 8, "fgsm"), lambda x: x)
     for method in ("generator", "prepared"):
         attacked = sent(model, 16, method)
         own_row(f"{method}, cable", model, 2 * attacked, cable)

@@ -24,7 +24,7 @@ from helpers import (
 import gr_fhadv
 from benchmarks import strangers
 from gr_fhadv import blocks
-from gr_fhadv.attacks import stream_attack
+from gr_fhadv.attacks import L2PGD, stream_attack
 from gr_fhadv.datasets.generated import WindowSet, take
 from gr_fhadv.models import StreamClassifier
 from gr_fhadv.models.classifier import decide
@@ -130,6 +130,13 @@ def test_attacked_bursts_keep_a_class_on_a_cable_and_in_rooms(compact):
         rooms += said(compact, whole(ChannelStream(draw_room((FRESH, burst.label)), 1), own))
     assert not set(cable) & set(REASONS)
     assert sum(each in REASONS for each in rooms) <= 1
+
+
+def test_a_digital_attack_that_dents_the_hops_leaves_a_class(compact):
+    batch = windows(10, 3)
+    labels = decide(compact, L2PGD(margin=30, steps=20)(compact, batch.iq, batch.labels).iq)[0]
+    assert (labels >= 0).all()
+    assert (labels != batch.labels).any()
 
 
 @pytest.mark.parametrize(

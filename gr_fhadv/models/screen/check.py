@@ -69,7 +69,7 @@ def _keyed_tones(tracks: Tracks, strong: Array, channel: Array, channels: int) -
     return np.asarray(unmodulated & ((count < 3) | (chance < _LEAST_CHANCE) | (2 * alike >= np.maximum(count - 2, 1))))
 
 
-def _assess(view: HopView, picture: Picture, tracks: Tracks, residue: Array) -> tuple[Array, Array, Array]:
+def _assess(view: HopView, picture: Picture, tracks: Tracks, tones: Array) -> tuple[Array, Array, Array]:
     """Which tracks are a class's hops, and which a fragment of them, [tracks]; and hops like ours, [tracks, slots]."""
     slots, spacing = sort_slots(view, picture, tracks), view.spacings[tracks.label]
     length, sure, hop = tracks.length, slots.sure, slots.sure | slots.hidden
@@ -82,7 +82,8 @@ def _assess(view: HopView, picture: Picture, tracks: Tracks, residue: Array) -> 
 
     # Jumps: the hops lie on several channels, and not as the tones of FSK or a sweep do.
     channel = tracks.frequency / spacing[:, None]
-    span, keyed = _range(channel, sure), _keyed_tones(tracks, slots.strong, channel, view.plan.channels)
+    placed = slots.strong | (sure & (tracks.wander < spacing[:, None]))  # noise lends a faint slot any frequency
+    span, keyed = _range(channel, placed), _keyed_tones(tracks, slots.strong, channel, view.plan.channels)
     close = span < _CLOSE
     steady = span * spacing > 2 * _LEAST_JUMP * _mean(tracks.wander, length * slots.strong)
     moves = (span > 0.5) & steady & ~keyed & ~(close & (slots.hidden & slots.telling).any(1))
@@ -90,18 +91,21 @@ def _assess(view: HopView, picture: Picture, tracks: Tracks, residue: Array) -> 
     # Width and power: the hops are narrow, and they are most of what there is.
     narrow = _mean(tracks.coherence, length * sure) > np.where(span < 2 * _CLOSE, _SURE_COHERENCE, _LEAST_COHERENCE)
     share = np.where(close | (_mean(sure, length) < _LEAST_FILL), _SURE_SHARE, _LEAST_SHARE)
-    level = _mean(tracks.power * hop, length)
-    dominant = level > np.maximum(share * picture.signal[tracks.window], residue[tracks.window] / 100)
+    level, tone = _mean(tracks.power * hop, length), tones.max(1)[tracks.window]
+    dominant = level > np.maximum(share * picture.signal[tracks.window], _RESIDUE / 100 * tone)
+    # What stays close to a stronger carrier is its sidebands.
+    carrier = (view.first_bin + tones.argmax(1)[tracks.window]) / view.fft * view.rate / spacing
+    dominant &= (tone < level) | (np.abs(channel - carrier[:, None]).max(1, where=placed, initial=0) > _CLOSE)
 
     ours, filled = unbroken & narrow & dominant, _mean(hop, length) > _LEAST_FILL
     hopping, at_one_end = ours & filled & timed & moves, slots.before.any(1) != slots.after.any(1)
     return hopping, ours & ~filled & at_one_end, sure & (narrow & ~keyed & ends.any(1))[:, None]
 
 
-def check_hops(view: HopView, picture: Picture, tone_power: Array) -> Array:
-    """A `Finding` for each window. tone_power: [batch], the strongest steady bin before any tone was removed."""
-    tracks, residue = follow_hops(view, picture), _RESIDUE * tone_power
-    hopping, fragment, like_ours = _assess(view, picture, tracks, residue)
+def check_hops(view: HopView, picture: Picture, tones: Array) -> Array:
+    """A `Finding` for each window. tones: [batch, bins], the picture's `steady` before any was removed."""
+    tracks, residue = follow_hops(view, picture), _RESIDUE * tones.max(1)
+    hopping, fragment, like_ours = _assess(view, picture, tracks, tones)
     loudest = picture.parts[..., view.heard].max((1, 2))
     findings = np.where(loudest > np.maximum(_FOREIGN_LEVEL * picture.noise, residue), Finding.FOREIGN, Finding.EMPTY)
     findings[tracks.window[fragment]] = Finding.EMPTY

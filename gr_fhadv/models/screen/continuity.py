@@ -9,8 +9,8 @@ _MOST_DOUBTS = 2
 class Continuity:
     """Call it with each window's finding in turn; it returns the one that holds.
 
-    Straight after two windows of a class's hops, plausible ones are that burst's end and the next one's start. But a hopper
-    whose windows fit a class only now and then, as one with random dwells or a wider band does, is foreign.
+    Straight after two windows of a class's hops, plausible ones are that burst's end and the next one's start.
+    But a hopper whose windows fit a class only now and then, as with random dwells or a wider band, is foreign.
     """
 
     def __init__(self) -> None:

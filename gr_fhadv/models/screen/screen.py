@@ -63,14 +63,16 @@ class Screen:
             iq = torch.where(torch.from_numpy(extreme).to(iq.device)[:, None] | ~finite[:, None], normalised(iq), iq)
             spectra, power, picture = self._look(iq)
 
-        tone_power = picture.steady.max(1)
-        if tones := interference.find_tones(view, picture):
+        steady = picture.steady
+        for _ in range(2):  # a tone may hide a weaker one beside it
+            if not (tones := interference.find_tones(view, picture)):
+                break
             windows = list(iq)
             for row, frequency in tones:
                 windows[row] = interference.without_tone(view, windows[row], frequency)
             spectra, power, picture = self._look(iq := torch.stack(windows))
 
-        findings, bursts = check_hops(view, picture, tone_power), interference.noise_bursts(picture)
+        findings, bursts = check_hops(view, picture, steady), interference.noise_bursts(picture)
         findings[(findings > Finding.FOREIGN) & (bursts > interference.DROWNING_BURST)] = Finding.FOREIGN
         if (uneven := (findings > Finding.FOREIGN) & (bursts > interference.MISLEADING_BURST)).any():
             iq = iq.clone()

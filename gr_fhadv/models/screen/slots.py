@@ -17,6 +17,7 @@ _SIGMAS = 5.0  # above the noise, which the best of a band's bins and timings ra
 _LEAST_COHERENCE = 0.25  # square pulses at twice the plan's symbol rate have 0.4 to 0.7
 # Symbols in a hop, and its least evenness. Ours have more, even at half the symbol rate, whose envelope swings most.
 _EVENNESS = (5, 10, 20, 40), (0.1, 0.2, 0.5, 0.6)
+_DENTED, _LEAST_LEAD = 0.1, 0.5
 
 
 class Slots(NamedTuple):
@@ -43,6 +44,8 @@ def sort_slots(view: HopView, picture: Picture, tracks: Tracks) -> Slots:
 
     lower, upper = view.bands[tracks.label].T[..., None]
     even = tracks.evenness > np.interp(samples / view.rate * view.plan.symbol_rate, *_EVENNESS)
+    # A digital attack may cancel most of a hop for a while. Unlike in a shorter hop, nothing else is then stronger.
+    even |= (tracks.evenness > _DENTED) & (tracks.lead > _LEAST_LEAD)
     sure = (
         heard & even & (tracks.coherence > _LEAST_COHERENCE) & (tracks.frequency > lower) & (tracks.frequency < upper)
     )

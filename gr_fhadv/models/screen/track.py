@@ -24,6 +24,7 @@ class Tracks:
     length: the share of the slot that lies in the window.
     power, noise: the bin's power above the noise, and that noise.
     evenness: the power of the slot's weakest quarter over the mean; about 1 if a hop fills the slot.
+    lead: the bin's power over the strongest bin's, in the quarter where that is least.
     coherence: the bin's correlation from frame to frame; 1 for a tone, and 0 for a signal wider than the bin,
     or for a bin that lies between two signals.
     memory: the same over a few symbols; 1 for a tone, and 0 for a modulated one.
@@ -37,6 +38,7 @@ class Tracks:
     power: Array
     noise: Array
     evenness: Array
+    lead: Array
     coherence: Array
     memory: Array
     frequency: Array
@@ -109,10 +111,12 @@ def follow_hops(view: HopView, picture: Picture) -> Tracks:
         sums = np.add.reduceat(values.reshape(*values.shape[:-2], -1), firsts, -1)
         return np.asarray(sums.reshape(*values.shape[:-2], *cuts.shape)[..., :-1] * (sizes > 0))
 
-    levels, products = np.zeros((5, *series.shape), np.float32), np.zeros((2, *series.shape), np.complex64)
+    levels, products = np.zeros((6, *series.shape), np.float32), np.zeros((2, *series.shape), np.complex64)
     levels[:3] = around.real**2 + around.imag**2
-    levels[3] = picture.floor[windows].take(frames // view.row_frames, 1, mode="clip")
-    levels[4, :, :-lag] = remembered
+    levels[3:5] = np.array([picture.floor[windows], picture.peak[windows]]).take(
+        frames // view.row_frames, 2, mode="clip"
+    )
+    levels[5, :, :-lag] = remembered
     products[0, :, :-1] = series[:, 1:] * series[:, :-1].conj()
     products[1, :, :-lag] = series[:, lag:] * series[:, :-lag].conj() * remembered
     quarters, advances = by_quarter(levels).astype(float), by_quarter(products).astype(complex)
@@ -132,8 +136,9 @@ def follow_hops(view: HopView, picture: Picture) -> Tracks:
         power=power,
         noise=sums[3] / count,
         evenness=weakest / power,
+        lead=np.where(counted, quarters[1] / (quarters[4] + 1e-60), np.inf).min(2),
         coherence=np.abs(advance) / count / power * (sums[1] > np.minimum(sums[0], sums[2])),
-        memory=np.abs(later) / np.maximum(sums[4], 1) / power,
+        memory=np.abs(later) / np.maximum(sums[5], 1) / power,
         frequency=frequency * view.rate,
         wander=np.ptp(strays * counted, axis=2) * view.rate,
         slot_of=slot_of,

@@ -30,7 +30,7 @@ class Picture:
 
     spectra: complex [batch, frames, bins]. rows: [batch, rows, bins], each the mean of a few frames.
     parts: the same in eighths of the window. steady: [batch, bins], what a bin keeps through all parts.
-    floor: [batch, rows], the noise in each row. noise: [batch], the noise between any bursts of it.
+    floor, peak: [batch, rows], each row's noise and strongest bin. noise: [batch], the noise between any bursts of it.
     signal: [batch], all that stands clear of the floor, as if it were gathered in one hop.
     """
 
@@ -39,6 +39,7 @@ class Picture:
     parts: Array
     steady: Array
     floor: Array
+    peak: Array
     noise: Array
     signal: Array
 
@@ -112,4 +113,5 @@ class HopView:
         parts = _pooled(rows, size)
         signal = (parts[..., self.heard] - 2 * _pooled(floor, size)[..., None]).relu().sum(2).mean(1) / _HANN_SPREAD
         noise = floor.kthvalue(floor.shape[1] // 3 + 1).values
-        return Picture(*(each.cpu().numpy() for each in (spectra, rows, parts, parts.amin(1), floor, noise, signal)))
+        measured = spectra, rows, parts, parts.amin(1), floor, rows[..., self.heard].amax(2), noise, signal
+        return Picture(*(each.cpu().numpy() for each in measured))
