@@ -32,6 +32,7 @@ GRIDS = {
     "square": (0.1, 0.8),
 }
 MINIMUM_NORM = ("ddn", "fmn")
+WITHOUT_GRADIENT = ("opaque", "ridge")
 
 
 class Kind(NamedTuple):
@@ -85,37 +86,36 @@ def at_full_power(runner: Runner, psr_db: float) -> Runner:
 def peers_on(name: str, kind: Kind, windows: tuple[Tensor, Tensor]) -> Iterator[Outcome]:
     model, randomised = model_named(name), name == "randomised"
     peers = Peers(Averaged(model, 4) if randomised else model, kind.psr_db)
-    for peer in ["square"] if name in ("opaque", "ridge") else GRIDS:
+    for peer in ["square"] if name in WITHOUT_GRADIENT else GRIDS:
         own_tuning = name in ("lstm", "hardened") and peer != "square"
         runner = getattr(peers, peer)(kind.steps[peer], tuned(name if own_tuning else kind.tuned_on, peer))
         yield measure(peer, at_full_power(runner, kind.psr_db) if randomised else runner, model, *windows)
 
 
+def ours_on(name: str, psr_db: float, windows: tuple[Tensor, Tensor]) -> Iterator[Outcome]:
+    model, attacks = model_named(name), {"strongest": Strongest(psr_db=psr_db)}
+    if name not in WITHOUT_GRADIENT:
+        attacks |= {"l2-pgd": L2PGD(psr_db=psr_db), "bpnt-jsma": BPNTJSMA(psr_db=psr_db, trim=0)}
+    return (measure(method, ours(attack, model), model, *windows) for method, attack in attacks.items())
+
+
+def least_power(name: str, windows: tuple[Tensor, Tensor]) -> Iterator[Outcome]:
+    model = model_named(name)
+    attacks = {"bpnt-jsma": BPNTJSMA(), "spectral, trim 24": BPNTJSMA(preset="spectral", trim=24)}
+    return (measure(method, ours(attack, model), model, *windows) for method, attack in attacks.items())
+
+
 def contest(name: str) -> None:
-    kind, model = SHORT if name in SMALL else LONG, model_named(name)
-    kind = kind._replace(psr_db=-10) if name == "ridge" else kind
-    windows, psr_db = windows_for(SHORT if name in SMALL else LONG, kind.windows, SEED), kind.psr_db
-    own = {"none": lambda iq, _: iq, "strongest": ours(Strongest(psr_db=psr_db), model)}
-    if name not in ("opaque", "ridge"):
-        own |= {"l2-pgd": ours(L2PGD(psr_db=psr_db), model), "bpnt-jsma": ours(BPNTJSMA(psr_db=psr_db, trim=0), model)}
-    outcomes = [measure(method, runner, model, *windows) for method, runner in own.items()]
-    peers = list(peers_on(name, kind, windows))
-    left = ", ".join(f"{each.name} {each.left(psr_db)} ({each.seconds:.1f} s)" for each in outcomes + peers)
-    row(
-        f"{name}: left of {kind.windows} at {psr_db} dB",
-        f"{outcomes[1].left(psr_db)} against {min(each.left(psr_db) for each in peers)}",
-        left,
-    )
+    kind = SHORT if name in SMALL else LONG
+    windows, psr_db = windows_for(kind, kind.windows, SEED), -10 if name == "ridge" else kind.psr_db
+    clean = measure("none", lambda iq, _: iq, model_named(name), *windows)
+    own, peers = list(ours_on(name, psr_db, windows)), list(peers_on(name, kind._replace(psr_db=psr_db), windows))
+    left = ", ".join(f"{each.name} {each.left(psr_db)} ({each.seconds:.1f} s)" for each in (clean, *own, *peers))
+    verdict = f"{own[0].left(psr_db)} against {min(each.left(psr_db) for each in peers)}"
+    row(f"{name}: left of {kind.windows} at {psr_db} dB", verdict, left)
     if name in (*SHIPPED, "cnn", "lstm", "hardened"):
-        least = measure("bpnt-jsma", ours(BPNTJSMA(), model), model, *windows)
-        rivals = [each for each in peers if each.name in MINIMUM_NORM]
-        medians = ", ".join(f"{each.name} {each.median_db:.2f} dB ({each.seconds:.2f} s)" for each in (least, *rivals))
-        best = min(rivals, key=lambda each: each.median_db)
-        row(
-            f"{name}: median PSR",
-            f"{least.median_db - best.median_db:+.2f} dB, {best.seconds / least.seconds:.1f}x",
-            medians,
-        )
+        found = [*least_power(name, windows), *(each for each in peers if each.name in MINIMUM_NORM)]
+        row(f"{name}: median PSR", "", ", ".join(f"{o.name} {o.median_db:.2f} dB ({o.seconds:.2f} s)" for o in found))
 
 
 def main(names: tuple[str, ...] = ()) -> None:

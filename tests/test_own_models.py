@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import RadioMLNet, signal, windows
+from helpers import PLAN, RadioMLNet, signal, windows
 from torch import nn
 
 from gr_fhadv import FhadvError, as_model, load_model
@@ -91,6 +91,13 @@ def test_a_defence_keeps_its_models_plan_rate_labels_and_detector(compact):
     samples = np.concatenate([signal(2, 65536, 0)[0], steady_tone])
     verdicts = StreamClassifier(model).process(samples)
     assert [(verdict.label, verdict.reason) for verdict in verdicts] == [(2, None), (None, "no signal")]
+
+
+def test_a_module_may_name_its_hop_plan():
+    model = as_model(Around(lambda net, x: net(x)[:, :4], plan=PLAN))
+    assert (model.plan, model.sample_rate, model.labels) == (PLAN, PLAN.sample_rate, PLAN.labels)
+    with pytest.raises(FhadvError, match="11 outputs, but its plan 4"):
+        as_model(Around(lambda net, x: net(x), plan=PLAN))
 
 
 def test_an_lstm_gives_its_gradient_without_cudnn():

@@ -12,6 +12,7 @@ from gr_fhadv.errors import FhadvError, describe, require
 from gr_fhadv.models.base import Model
 from gr_fhadv.user_code import load_reference, source_file
 from gr_fhadv.waveform.layouts import COMPLEX, LAYOUTS, in_layout
+from gr_fhadv.waveform.plan import HopPlan
 
 _LEAST_PROBABILITY = 1e-37  # about the least that single precision holds in full
 one_at_a_time = threading.RLock()  # a user's forward may keep state on its module
@@ -129,8 +130,9 @@ def as_model(
     layout: one window's shape: "[n]" (complex), "[2, n]", "[n, 2]" or "[1, 2, n]". By default it is the first
     of these that the module takes, so one that flattens [n, 2] windows must say so.
 
-    What is not given comes from the module's attributes of the same names. A defence, that is, a module around
-    one of our models, also keeps that model's window, rate, labels, hop plan and detector.
+    What is not given comes from the module's attributes of the same names. An attribute `plan`, a `HopPlan` or its
+    file, says that the outputs are that plan's classes. A defence, that is, a module around one of our models, keeps
+    that model's window, rate, labels, hop plan and detector.
     """
     if isinstance(module, Model):
         return module
@@ -143,8 +145,13 @@ def as_model(
     inner = next((each for each in _models_in(module) if each.window == window), None)
     model = UserModel(module, window, names)
     classes = model.probe([layout] if layout else LAYOUTS)
-    model.sample_rate = sample_rate or getattr(module, "sample_rate", inner.sample_rate if inner else None)
-    if inner and len(inner.labels) == classes and model.sample_rate == inner.sample_rate:
+    plan = HopPlan.load(declared) if (declared := getattr(module, "plan", None)) else None
+    source = plan or inner
+    model.sample_rate = sample_rate or getattr(module, "sample_rate", source.sample_rate if source else None)
+    if plan:
+        require(len(plan.classes) == classes, f"{name} has {classes} outputs, but its plan {len(plan.classes)} classes")
+        model.plan, names = plan, names or plan.labels
+    elif inner and len(inner.labels) == classes and model.sample_rate == inner.sample_rate:
         model.plan, names = inner.plan, names or inner.labels
     model.labels = names or tuple(map(str, range(classes)))
     require(len(model.labels) == classes, f"{name} has {len(model.labels)} labels but {classes} outputs")

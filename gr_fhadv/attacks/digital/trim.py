@@ -13,6 +13,7 @@ from gr_fhadv.attacks.problem import input_gradient
 # Tuned on validation windows of the shipped networks and of small modulation classifiers, for the least power.
 _FIRST_TURN, _LAST_TURN = 0.8, 0.2  # the share of the way to the nearest point of the linearised boundary
 _LONGEST_MOVE = 0.7  # as a share of the perturbation's length
+_MOMENTUM = 0.4  # of the last move, along the boundary
 _RESCALES = 2  # the last steps only rescale, which needs no gradient
 # A win on the boundary itself would not outlast rounding. These are shares of the perturbation's length beyond it.
 _AIM, _LEAST = 1.5e-3, 2e-4
@@ -30,7 +31,7 @@ def trim(search: Search, steps: int, choose: Choice) -> None:
 def _trim_rows(search: Search, steps: int, choose: Choice, rows: Tensor) -> Tensor:
     goal, clean = search.problem.goal.rows(rows), search.clean.index_select(0, rows)
     delta, energy, taken = search.delta.index_select(0, rows), search.spent[rows], search.steps[rows]
-    turns = max(steps - _RESCALES, (steps + 1) // 2)
+    turns, before = max(steps - _RESCALES, (steps + 1) // 2), delta
     for number in range(steps + 1):
         leaf = (clean + delta).requires_grad_()
         with torch.set_grad_enabled(number < turns):
@@ -47,7 +48,10 @@ def _trim_rows(search: Search, steps: int, choose: Choice, rows: Tensor) -> Tens
         if number < turns:
             unused = delta.clone().eq_(0)
             gradient *= choose(gradient.abs().mul_(unused)).sub_(unused).add_(1)
+            moved, before = delta - before, delta.clone()
             _turn(delta, gradient, lead, _FIRST_TURN * (_LAST_TURN / _FIRST_TURN) ** (number / max(turns - 1, 1)))
+            across = (vecdot(moved, gradient) / vecdot(gradient, gradient)).nan_to_num(0, 0, 0)[:, None]
+            delta.add_(moved.addcmul_(gradient, across, value=-1), alpha=_MOMENTUM)
         else:  # Newton's step along delta, which overshoots a little where the win was lost
             shortfall = (-lead / outward).nan_to_num(0) * torch.where(lead < 0, 1.3, 1)
             delta *= (1 + _AIM + shortfall).clamp(0.8, 1.2)[:, None]

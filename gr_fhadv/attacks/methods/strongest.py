@@ -23,6 +23,10 @@ from gr_fhadv.errors import require
 from gr_fhadv.models.checks import Checks
 from gr_fhadv.models.stand_ins import FiniteDifferences
 
+_OUTSIDE_DB, _OUTSIDE_STEPS = (
+    8.0,
+    48,
+)  # these won most of the zoo's validation windows that FMN wins and L2 PGD does not
 _TRIAL = 0.1  # of the queries, after which they go on only where they have come further than the gradient did
 _MOST_ESTIMATED = 4096  # features; an estimated gradient takes a query for each
 # Rounds of L2 PGD on estimated gradients: a probe's length over the perturbation's, and the steps at default `queries`.
@@ -40,9 +44,10 @@ class _FewSteps(L2PGD):
 
 @dataclass(kw_only=True)
 class Strongest(Attack):
-    """`L2PGD`, `BPNTJSMA`, `PGD` and then a search by queries, each on the windows that the others left standing.
+    """`L2PGD`, `BPNTJSMA`, the same from beyond the budget, `PGD` and then a search by queries.
 
-    It also works on a model that has no gradient. It stops at the first win, so it does not look for the least power.
+    Each sees only the windows that the others left standing. It also works on a model that has no gradient. It does
+    not look for the least power.
     steps: the most for each of the gradient attacks; their own defaults if None.
     queries: the most time-frequency atoms tried on a window. Windows of up to 2,048 samples also get up to 64
     estimates of a gradient for each thousand, which take two queries for each sample.
@@ -77,12 +82,22 @@ class Strongest(Attack):
         if checks.has_gradient:
             found: Found = L2PGD(steps=self.steps, **self._limits).search(problem)
             self._try(found, BPNTJSMA(steps=self.steps, trim=0, **self._limits).search)
+            self._try(found, self._from_outside)
             self._try(found, PGD(steps=self.steps, **self._limits).search)
         else:
             found = Found(problem)
             found.logits = problem.logits(iq_of(found.delta))
         if self._standing(found).any():
             self._query(found)
+        return found
+
+    def _from_outside(self, problem: Problem) -> Found:
+        """Win with more power and trim that, which reaches boundaries that no step within the budget leads to."""
+        psr_db = None if problem.psr_db is None else problem.psr_db + _OUTSIDE_DB
+        attack = BPNTJSMA(steps=self.steps or 2 * _OUTSIDE_STEPS, trim=_OUTSIDE_STEPS, fraction=0.25, **self._limits)
+        found = attack.search(replace(problem, psr_db=psr_db))
+        found.spent = problem.budget().project(torch.arange(len(found.delta), device=found.delta.device), found.delta)
+        found.logits = problem.logits(iq_of(found.delta))
         return found
 
     def _query(self, found: Found) -> None:
