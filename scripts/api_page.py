@@ -13,6 +13,22 @@ INTRODUCTION = """# Python API
 
 Every public name, made from the code by `make api`. Samples are complex64, shapes stand in square brackets, and
 powers are linear unless a name ends in `_db`. Mistakes in input raise `gr_fhadv.FhadvError`.
+
+These parameters mean the same everywhere:
+
+| Parameter | Meaning |
+|---|---|
+| `model` | A `Model`. Blocks and the top-level calls also take whatever `load_model` does |
+| `plan` | A `HopPlan`; blocks and the top-level calls also take its TOML file. None is the model's, or the paper's |
+| `path`, `recording` | A file's name; what `open_recording` returns |
+| `key` | The text that transmitter and receiver share |
+| `origin` | Hz from a stream's centre to the plan's 0 Hz |
+| `psr_db` | The cap on a perturbation's power in each window, in dB over the clean signal's |
+| `datatype` | A complex SigMF datatype, such as `cf32_le` |
+| `seed` | Seeds every random choice |
+| `device` | `cpu`, `cuda` or `cuda:N`; in the radio blocks, a SoapySDR device |
+| `force` | Whether existing files may be replaced |
+| `progress` | Called as `progress(done, total, remark)` |
 """
 
 
@@ -30,6 +46,8 @@ def entry(name: str, item: Any) -> Iterator[str]:
     if not (inspect.isclass(item) and issubclass(item, Exception)):
         yield signature(name, item)
     yield textwrap.indent(inspect.getdoc(item) or "", "    ")
+    if inspect.isclass(item) and item.__base__ and item.__base__.__name__.endswith("Attack"):
+        yield f"    The other parameters, and the call, are those of `{item.__base__.__name__}`."
     for part, member in vars(item).items() if inspect.isclass(item) else ():
         function = getattr(member, "__func__", member)
         if (part == "__call__" or part[0] != "_") and inspect.isfunction(function) and function.__doc__:

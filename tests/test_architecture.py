@@ -4,6 +4,7 @@ import ast
 import graphlib
 import importlib
 import re
+import runpy
 
 import pytest
 from helpers import ROOT, finish, start_python
@@ -79,3 +80,8 @@ def test_every_public_name_is_listed_and_can_be_had(stub):
 
 def test_runtime_is_there_after_a_plain_import():
     assert callable(gr_fhadv.runtime.run)
+
+
+def test_the_api_page_is_current():
+    page = runpy.run_path(str(ROOT / "scripts/api_page.py"))["page"]()
+    assert page == (ROOT / "docs/api.md").read_text(), "run `make api`"

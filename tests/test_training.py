@@ -91,7 +91,7 @@ def test_no_thread_of_the_process_group_outlives_a_training_run(plan):
     two_ranks("train", "m.safetensors", "--plan", "plan.toml", "--epochs", 1, *TINY, program=["watched.py"])
     for rank in (0, 1):
         threads = Path(f"threads{rank}").read_text()
-        assert "python" in threads
+        assert threads.strip()  # the main thread at least, whose name differs between releases of torch
         assert "gloo" not in threads
 
 

@@ -46,7 +46,10 @@ class TrainingData:
 
 
 def generated_data(plan: HopPlan, seed: int = 0, validation: int = 512, length: int = 0) -> TrainingData:
-    """Varied transmitters through rough channels. No training window is ever used twice."""
+    """Varied transmitters through rough channels. No training window is ever used twice.
+
+    validation: how many windows to hold out. length: samples a window; 0 takes the plan's.
+    """
     per_class = math.ceil(validation / len(plan.classes))
     return TrainingData(
         WindowSet(plan, (math.nan,), _ENDLESS, seed, varied=True, first=per_class, length=length),

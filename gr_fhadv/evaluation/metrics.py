@@ -12,7 +12,7 @@ _Z = 1.959964  # 95% of a normal distribution lies within so many standard devia
 
 
 def ssim(clean: Tensor, perturbed: Tensor) -> Tensor:
-    """Eq. 22 on the I and Q values of complex [batch, n] windows. Its C is negligible at any gain."""
+    """The paper's Eq. 22 on the I and Q values of `clean` and `perturbed`, complex [batch, n]; [batch], at most 1."""
     first, second = (torch.view_as_real(iq).flatten(1).double() for iq in (clean, perturbed))
     first, second = first - first.mean(1, keepdim=True), second - second.mean(1, keepdim=True)
     constant = 1e-200

@@ -5,11 +5,11 @@ from pathlib import Path
 from gr_fhadv.errors import FhadvError, require
 from gr_fhadv.recording.archives import ARCHIVES, SIGMF_ARCHIVES, from_archive
 from gr_fhadv.recording.containers import COLLECTION, DATA, META, Stored, base_of, from_metadata_file, pair_of
-from gr_fhadv.recording.foreign import file_meta, names, npy, raw, wav
-from gr_fhadv.recording.foreign.signatures import HEAD_BYTES, NPY, WAV, recognise, unreadable
+from gr_fhadv.recording.formats import file_meta, names, npy, raw, wav
+from gr_fhadv.recording.formats.signatures import HEAD_BYTES, NPY, WAV, recognise, unreadable
 
 
-def _from_foreign(path: Path) -> Stored:
+def _from_other_format(path: Path) -> Stored:
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     try:
@@ -38,7 +38,7 @@ def _found(path: Path) -> list[Stored]:
     if path.is_file():
         sibling = path.with_suffix(META)  # "capture.cf32" may be the core:dataset of "capture.sigmf-meta"
         described = [each for each in from_metadata_file(sibling) if path in each.files] if sibling.is_file() else []
-        return described or [_from_foreign(path)]
+        return described or [_from_other_format(path)]
     for named in (*(Path(f"{path}{end}") for end in (COLLECTION, *ARCHIVES)), pair_of(path)[1]):
         if named.is_file():
             return _found(named)
@@ -54,8 +54,8 @@ def find_recordings(path: str | Path) -> list[Stored]:
     return found
 
 
-def paths_in(folder: Path, foreign: bool = False) -> list[Path]:
-    """The SigMF metadata files and archives under a folder, and with `foreign` other files named like captures.
+def paths_in(folder: Path, all_formats: bool = False) -> list[Path]:
+    """The SigMF metadata files and archives under a folder, and with `all_formats` other files named like captures.
 
     Hidden files are left out, such as the "._" twins that macOS makes.
     """
@@ -63,10 +63,10 @@ def paths_in(folder: Path, foreign: bool = False) -> list[Path]:
     metas = [path for path in files if path.name.endswith(META)]
     archives = [path for path in files if path.name.endswith(SIGMF_ARCHIVES)]
     others = [
-        path for path in files if foreign and (names.is_capture(path.name) or file_meta.has_detached_header(path))
+        path for path in files if all_formats and (names.is_capture(path.name) or file_meta.has_detached_header(path))
     ]
     paths = [*metas, *archives, *others] or [meta for meta in pair_of(folder)[:1] if meta.is_file()]
-    require(paths, f"{folder} holds no {'' if foreign else 'SigMF '}recording")
+    require(paths, f"{folder} holds no {'' if all_formats else 'SigMF '}recording")
     return paths
 
 

@@ -14,7 +14,7 @@ from gr_fhadv.recording.archives import unpacking
 from gr_fhadv.recording.containers import Stored
 from gr_fhadv.recording.description import chosen_datatype, chosen_rate, usable_metadata, warn
 from gr_fhadv.recording.finding import find_recordings, paths_in, without_repeats
-from gr_fhadv.recording.foreign.signatures import HEAD_BYTES, recognise
+from gr_fhadv.recording.formats.signatures import HEAD_BYTES, recognise
 from gr_fhadv.recording.metadata import COUNT, INCOMPLETE, START, TRUE_CLASS, Fields, annotated_burst
 from gr_fhadv.recording.plausible import PROBE_BYTES, check_values
 from gr_fhadv.recording.sample_file import SampleFile

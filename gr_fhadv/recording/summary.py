@@ -44,7 +44,7 @@ def summarise(path: Path, select: str | None = None, verify: bool = False, **rea
     """
     seen: set[object] = set()
     names, reading["channel"] = [], reading.get("channel") or 0
-    for each in paths_in(path, foreign=True) if path.is_dir() else [path]:
+    for each in paths_in(path, all_formats=True) if path.is_dir() else [path]:
         try:
             found = without_repeats(find_recordings(each), seen)
         except (FhadvError, OSError) as error:

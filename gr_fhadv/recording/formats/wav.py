@@ -7,9 +7,9 @@ from typing import IO
 
 from gr_fhadv.errors import FhadvError, require
 from gr_fhadv.recording.containers import Stored
-from gr_fhadv.recording.foreign import names
-from gr_fhadv.recording.foreign.raw import as_dataset
-from gr_fhadv.recording.foreign.signatures import WAV
+from gr_fhadv.recording.formats import names
+from gr_fhadv.recording.formats.raw import as_dataset
+from gr_fhadv.recording.formats.signatures import WAV
 
 _DATATYPES = {
     "PCM_U8": "cu8",

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gr_fhadv.recording.containers import DATA, RAW, Stored, opener, pair_of
-from gr_fhadv.recording.foreign import names
+from gr_fhadv.recording.formats import names
 from gr_fhadv.recording.metadata import Fields
 
 

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from gr_fhadv.errors import FhadvError, require
 from gr_fhadv.recording.containers import MAX_METADATA_BYTES, Stored
-from gr_fhadv.recording.foreign import names
-from gr_fhadv.recording.foreign.raw import as_dataset
-from gr_fhadv.recording.foreign.signatures import FILE_META, recognise
+from gr_fhadv.recording.formats import names
+from gr_fhadv.recording.formats.raw import as_dataset
+from gr_fhadv.recording.formats.signatures import FILE_META, recognise
 from gr_fhadv.recording.metadata import BREAK, START, Fields
 
 _FIXED_BYTES = 149  # METADATA_HEADER_SIZE; a dictionary of other tags follows

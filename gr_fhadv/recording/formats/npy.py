@@ -10,9 +10,9 @@ import numpy as np
 
 from gr_fhadv.errors import FhadvError, require
 from gr_fhadv.recording.containers import Stored
-from gr_fhadv.recording.foreign import names
-from gr_fhadv.recording.foreign.raw import as_dataset
-from gr_fhadv.recording.foreign.signatures import NPY
+from gr_fhadv.recording.formats import names
+from gr_fhadv.recording.formats.raw import as_dataset
+from gr_fhadv.recording.formats.signatures import NPY
 
 _PARTS = ("f32", "f64", "i8", "i16", "i32", "u8", "u16", "u32")
 
