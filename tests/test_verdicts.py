@@ -70,6 +70,9 @@ def test_one_class_may_follow_another_however_the_stream_is_cut(compact):
     heard = said(compact, samples)
     assert set(heard) == {0, 1, 2, 3}
     assert said(compact, samples, [WINDOW - 1, 5]) == heard
+    for share in np.linspace(0.1, 0.9, 9):  # of the window in which the first burst ends
+        first = 691_200 - round((2 + share) * WINDOW)
+        assert set(said(compact, samples[first : first + 3 * WINDOW])) <= {0, 1, 2, 3}
 
 
 @pytest.mark.parametrize("name", ["compact", "vtcnn2", "ridge", "compact+ridge"])

@@ -99,7 +99,8 @@ def _assess(view: HopView, picture: Picture, tracks: Tracks, tones: Array) -> tu
 
     ours, filled = unbroken & narrow & dominant, _mean(hop, length) > _LEAST_FILL
     hopping, at_one_end = ours & filled & timed & moves, slots.before.any(1) != slots.after.any(1)
-    return hopping, ours & ~filled & at_one_end, sure & (narrow & ~keyed & ends.any(1))[:, None]
+    some_end = np.bincount(tracks.window, ends.any(1))[tracks.window] > 0  # in any track of the same window
+    return hopping, ours & ~filled & at_one_end, sure & (narrow & ~keyed & some_end)[:, None]
 
 
 def check_hops(view: HopView, picture: Picture, tones: Array) -> Array:
