@@ -80,14 +80,14 @@ class HopView:
 
     def spectra(self, iq: Tensor, stride: int) -> Tensor:
         """complex64 [batch, n] to [batch, frames, bins]. Tapering these few bins costs less than tapering samples."""
-        first, parts = (self.first_bin - 1) % self.fft, []
-        for rows in iq.split(4 * rows_per_batch(iq.shape[1] * self.fft // stride, iq.device)):
-            whole = torch.fft.fft(rows.unfold(1, self.fft, stride))
+        frames, first = iq.unfold(1, self.fft, stride), (self.first_bin - 1) % self.fft
+        band, stop = iq.new_empty(*frames.shape[:2], self.bins + 2), first + self.bins + 2
+        rows = rows_per_batch(frames.shape[1] * self.fft, iq.device)  # so that their FFTs stay in the cache
+        for some, own in zip(frames.split(rows), band.split(rows), strict=True):
+            whole = torch.fft.fft(some)
             # The bands may wrap around the FFT's ends.
-            turns = range(0, first + self.bins + 2, self.fft)
-            pieces = [whole[..., max(first - turn, 0) : first + self.bins + 2 - turn] for turn in turns]
-            parts.append(hann_taps(torch.cat(pieces, 2)))
-        return torch.cat(parts) if len(parts) > 1 else parts[0]
+            torch.cat([whole[..., max(first - turn, 0) : stop - turn] for turn in range(0, stop, self.fft)], 2, out=own)
+        return hann_taps(band)
 
     @property
     def noise_gain(self) -> float:
