@@ -1,4 +1,4 @@
-"""Transmitter, generator attacker, noise channel and compact adversary as three linked processes."""
+"""Transmitter, prepared attacker, noise channel and compact adversary as three linked processes."""
 
 import tempfile
 from pathlib import Path

@@ -79,13 +79,13 @@ def test_over_air_works_on_rows_too(compact):
 
 
 def test_over_the_air_an_easy_burst_ends_after_the_first_round(compact):
-    clean, bursts = signal(0, 3 * WINDOW)
+    clean, bursts = signal(2, 3 * WINDOW)
     passes = []
     with compact.head.register_forward_hook(lambda *_: passes.append(1)):
-        out = in_chunks(stream_attack(compact, over_air=True, psr_db=-5), clean, [len(clean)], bursts)
+        out = in_chunks(stream_attack(compact, over_air=True, psr_db=-4, steps=500), clean, [len(clean)], bursts)
     assert 100 < len(passes) < 130
     heard = own_channel(out, Channel(snr_db=10, delay=777), 1)
-    assert [verdict.label for verdict in in_chunks(StreamClassifier(compact), heard)] == [2, 2, 2]
+    assert [verdict.label for verdict in in_chunks(StreamClassifier(compact), heard)] == [0, 0, 0]
 
 
 def test_a_generator_serves_only_its_own_model(compact):

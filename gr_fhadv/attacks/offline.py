@@ -43,9 +43,14 @@ def attack_recording(
     force: bool = False,
     progress: Progress = no_progress,
 ) -> Tally:
-    """Metadata is kept, except verdicts, which were about other samples.
+    """Write `recording`, with a perturbation against `model` added, to the SigMF pair named `path`.
 
-    Where an integer datatype would clip, the whole output is scaled down to fit.
+    settings: the method and its budget; digital BPNT-JSMA by default.
+    origin: Hz from the capture's centre to the plan's 0 Hz, if not as stored.
+    datatype: of the output. Where an integer one would clip, the whole output is scaled down to fit.
+    force: replace an existing recording. progress: called with the samples done, their total and a remark.
+
+    Metadata is kept, except verdicts, which were about other samples. Returns the power added, as a `Tally`.
     """
     settings, plan = settings or StreamSettings(), plan_for(model, None, (recording.name, recording.plan))
     if Datatype.parse(datatype).is_integer:

@@ -150,5 +150,9 @@ class StreamSettings:
 def stream_attack(
     model: Model, method: MethodName = "bpnt-jsma", plan: HopPlan | None = None, **settings: Any
 ) -> StreamAttack:
-    """An attack with `process(samples, bursts)` and `flush()`; `settings` are those of `StreamSettings`."""
+    """An attack on a stream of complex64 samples, with `process(samples, bursts)` and `flush()`.
+
+    model: from `load_model`. method: a name, "file.py:name" or a function. plan: must agree with the model's.
+    settings: those of `StreamSettings`. The samples are at the model's rate, or over the air at the plan's.
+    """
     return StreamSettings(method, **settings).open(model, plan)

@@ -17,7 +17,7 @@ from gr_fhadv.cli.output import leads, progress_bar
 )
 @options.key
 @options.plan
-@click.option("--steps", type=options.COUNT, help="The most for each pattern.  [default: 1000]")
+@click.option("--steps", type=options.COUNT, help="The most for each pattern.  [default: 1400]")
 @options.device
 @options.seed
 @click.option("--force", is_flag=True, help="Start afresh, and replace OUT.")

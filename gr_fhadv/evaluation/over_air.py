@@ -48,6 +48,7 @@ class OverAirSweep:
     """`bursts` of each class are attacked, and each is heard `trials` times at each SNR through a fresh channel.
 
     The controls and no attack are always included. `listeners` hear what was made on each of `models`.
+    psrs, snrs: in dB. methods: their `psr_db` and `seed` are replaced. seed: decides payloads, keys and channels.
     air: what applies the channel, ours unless another is given. radio_rate: also pass through ci16 at this rate.
     room: the channel is a new room for each trial, not a cable with noise, timing and a small carrier error.
     patterns: the bursts share `key` and so many hop patterns; 4 with the method `prepared`. Else each has its own key.

@@ -25,7 +25,7 @@ from gr_fhadv.waveform.burst import DEFAULT_KEY, MAX_PATTERNS, BurstFormat
 from gr_fhadv.waveform.plan import HopPlan
 
 PATTERNS = 4
-STEPS = 1000  # for each pattern: the most at which 16 patterns of `compact` take under five minutes on two cores
+STEPS = 1400  # for each pattern: the most at which 16 patterns of `compact` take under five minutes on two cores
 _CHECKED_HOPS = 4  # more than fit in the half window that a live attacker looks ahead, with the paper's plan
 
 

@@ -40,18 +40,26 @@ def train_generator(
     recipe: Recipe = RECIPE,
     *,
     psr_db: float = DEFAULT_PSR_DB,
+    start: Generator | None = None,
     checkpoint: Path | None = None,
     identity: Mapping[str, Any] | None = None,
     device: str = "cpu",
     progress: Progress = no_progress,
 ) -> Generator:
-    """The recipe's "windows" are stretches of four windows here. Its accuracy is the share evaded."""
+    """Train a generator against `model`, for signals of `plan` at a PSR of `psr_db`, on cables and in rooms.
+
+    recipe: its "windows" are stretches of four windows here, and its accuracy is the share evaded.
+    start: a generator to fine-tune, in place of random weights.
+    checkpoint: a file from which a stopped run resumes. identity: more that it must agree on.
+    """
     keep_freed_memory()
     plan, team = plan_for(model, plan), Team(device)
     require(model.sample_rate in (None, plan.sample_rate), f"give a hop plan at the rate of model {model.name}")
     model.to(team.device).eval()
     torch.manual_seed(recipe.seed)
     generator = Generator(plan, model.fingerprint()).to(team.device)
+    if start:
+        generator.load_state_dict(start.state_dict())
     grid = CellGrid(plan, team.device)
     limits, listeners = Limits(grid, psr_db, OVER_AIR_PEAK), Listeners(model, grid)
     count = _STRETCH_WINDOWS * grid.window_frames * grid.step
@@ -78,7 +86,13 @@ def train_generator(
             loss, evaded = play(indices, 1)
         return float(loss), float(evaded)
 
-    identity = {"model": behaviour(model), "plan": plan, "psr": psr_db, **(identity or {})}
+    identity = {
+        "model": behaviour(model),
+        "plan": plan,
+        "psr": psr_db,
+        "start": start and start.state_dict(),
+        **(identity or {}),
+    }
     trainer = Trainer(generator, recipe, team, checkpoint, identity)
     best = trainer.run(lambda indices: play(indices, 0)[0], validate, _VALIDATION_STRETCHES, progress)
     generator.info = {

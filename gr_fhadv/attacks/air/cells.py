@@ -13,10 +13,6 @@ from gr_fhadv.waveform.plan import HopPlan
 _EDGE = 1.4  # cells nearer than this many spacings to a band's edge would spill over it
 
 
-def power_of(values: Tensor) -> Tensor:
-    return torch.addcmul(values.real * values.real, values.imag, values.imag)
-
-
 @cache
 def rise(step: int, device: torch.device) -> Tensor:
     """[2 * step]: half a Hann window, with each value twice, for interleaved I and Q."""

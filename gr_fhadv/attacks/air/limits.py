@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gr_fhadv.attacks.air.cells import CellGrid, interleaved, power_of, rise
+from gr_fhadv.attacks.air.cells import CellGrid, interleaved, rise
+from gr_fhadv.models.front_end import power_of
 
 _SAFELY = 0.9995  # room for rounding
 

@@ -14,8 +14,9 @@ from gr_fhadv.attacks.air.scene import Scene
 from gr_fhadv.attacks.air.views import Cut, view_for
 from gr_fhadv.attacks.problem import Goal
 from gr_fhadv.models.base import Model
+from gr_fhadv.models.checks import NoGradient, check_model
 from gr_fhadv.models.classifier import NO_SIGNAL
-from gr_fhadv.waveform.channel import Channel
+from gr_fhadv.waveform.channel import Channel, unit_noise
 from gr_fhadv.waveform.room import draw_room
 
 # These three won most often on validation bursts, over the cable and the room together.
@@ -38,7 +39,12 @@ class Listeners:
     """`view` says at which rate they want their samples."""
 
     def __init__(self, model: Model, grid: CellGrid, target: int | None = None) -> None:
-        self._model, self._plan, self._target = model, grid.plan, target
+        self._plan, self._target, self._members = grid.plan, target, list[Model]()
+        for member in model.members:  # a masked gradient gets a stand-in, as in a digital attack
+            checks = check_model(member, unit_noise(2 * member.window, 0).view(2, -1))
+            if not checks.has_gradient:
+                raise NoGradient(f"model {member.name}")
+            self._members.append(checks.searched)
         self.view = view_for(model, grid)
         self.clear_margin = _ENSEMBLE_MARGIN if len(model.members) > 1 else _CLEAR_MARGIN
 
@@ -73,7 +79,7 @@ class Listeners:
                 break
         else:
             return None
-        model = self._model.members[int(rng.integers(len(self._model.members)))]
+        model = self._members[int(rng.integers(len(self._members)))]
         channel = self._channel(room, float(scene.signal[:, 0].max()), rng)
         logits = self.view.logits(model, sent, channel, Cut(shift, scene.classes[blocks[1]], filled), dither, rng)
         labels = labels[filled]

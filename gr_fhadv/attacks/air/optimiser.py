@@ -1,5 +1,7 @@
 """Finding a perturbation that survives a channel, with any attack's own step rule."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -16,15 +18,22 @@ from gr_fhadv.waveform.plan import HopPlan
 
 # These won most often on validation bursts of `compact`.
 _DITHER, _DITHER_ENDS = 0.5, 0.7  # its strength at first, and the share of the steps after which it is gone
-_AVERAGED = 0.07  # the expected gradient is a running mean over this share of a round's listeners
-_SPREAD_MEMORY, _LEAST_SPREAD = 0.98, 1e-3  # as for Adam's second moment; the floor is relative to a window's mean
-_FROM_START, _FROM_NOTHING = 0.5, 2.5  # factors on the step: a good start needs refining, and an empty row exploring
-_ROOM_SHARE = (0.25, 0.85)  # of the listeners: while the last on a cable was not clearly fooled, and once it was
+_AVERAGED, _FEWEST_AVERAGED = 0.07, 8  # the gradient is a running mean over this share of a round's listeners
+_SPREAD_MEMORY = 0.98  # as for Adam's second moment
+_REFINING = (0.4, 1e-3)  # the `_Pace` where longer hops look like a slower class, and need only tuning
+_EXPLORING = (2.0, 1.0)  # elsewhere false hops must be found
+_ROOM_SHARE = (0.2, 0.85)  # of the listeners: while the last on a cable was not clearly fooled, and once it was
 _ONE_STEP_LISTENERS = 16
 _FIRST_ROUND = 0.2  # of the steps; it settles the easy classes
 _LEAST_ROUND = 50  # steps
 _JUDGES, _ENOUGH = 12, 0.95  # listeners, and the share of their windows to win clearly, to end after that round
-_REVIVE = 0.0
+
+
+class _Pace(NamedTuple):
+    """Each [rows, 1]. size: a factor on the method's step. floor: the least spread, relative to the row's mean."""
+
+    size: Tensor
+    floor: Tensor
 
 
 class Optimiser:
@@ -48,29 +57,26 @@ class Optimiser:
         """The best features found."""
         rule, steps = self._rule, self._rule.steps
         features = self._best_start(space, rng)
-        start, size = (
-            features.clone(),
-            self._sizes.step * torch.where(features.any(1, True), _FROM_START, _FROM_NOTHING),
-        )
+        paces = features.new_tensor([_EXPLORING, _REFINING])[(features.any(1) & ~space.slowest).long()]
+        pace = _Pace(*paces.split(1, 1))
         if rule.random_start:
-            features += rule.start(size, features.shape[1]) * (space.bound > 0)
+            features += rule.start(self._sizes.step * pace.size, features.shape[1]) * (space.bound > 0)
         if rule.early_stop and (first := round(_FIRST_ROUND * steps)) >= _LEAST_ROUND:
-            features, steps = self._round(space, features, size, first, rng), steps - first
+            features, steps = self._round(space, features, pace, first, rng), steps - first
             if self._wins_clearly(space, features, rng):
                 return features
-            features += _REVIVE * start
-        return self._round(space, features, size, steps, rng)
+        return self._round(space, features, pace, steps, rng)
 
     def _hear(self, space: Space, features: Tensor, rng: np.random.Generator, room: bool) -> Heard | None:
         with torch.no_grad():
             return self.listeners.hear(space.scene, torch.add(*space.sent(features, rng)), rng, room)
 
-    def _round(self, space: Space, features: Tensor, size: Tensor, steps: int, rng: np.random.Generator) -> Tensor:
+    def _round(self, space: Space, features: Tensor, pace: _Pace, steps: int, rng: np.random.Generator) -> Tensor:
         """Steps that shrink to nothing, seen at first through a dither that fades."""
         expected, spread, memory = torch.zeros_like(features), torch.zeros_like(features), dict[str, Tensor]()
         highest = space.bound.clamp_max(self._sizes.epsilon)
         lowest, draws, taken = -highest, _ONE_STEP_LISTENERS if steps == 1 else 1, 0
-        momentum = max(1 - 1 / (_AVERAGED * steps), 0) if draws == 1 else 1
+        momentum = 1 - 1 / max(_AVERAGED * steps, _FEWEST_AVERAGED) if draws == 1 else 1
         cable_won = False
         for draw in range(steps * draws):
             signal, delta = space.sent(features.requires_grad_(), rng)
@@ -86,11 +92,10 @@ class Optimiser:
             if (draw + 1) % draws == 0:
                 space.fit(features, delta.detach())
                 # An empty cell's gradient is small because its amplitude is, so rank each by how sure its sign is.
-                sureness = (spread + (_LEAST_SPREAD * spread.mean(1, keepdim=True) + 1e-36)).rsqrt_()
+                sureness = (spread + (pace.floor * spread.mean(1, keepdim=True) + 1e-36)).rsqrt_()
                 slope = tangential(expected.clone(), features).mul_(sureness)
-                features = self._rule.propose(
-                    Step(taken, features, highest, size * (1 - taken / steps), slope.detach, memory)
-                )
+                size = pace.size * (self._sizes.step * (1 - taken / steps))
+                features = self._rule.propose(Step(taken, features, highest, size, slope.detach, memory))
                 features, taken = features.clamp_(lowest, highest), taken + 1
         self.steps_taken += taken
         features = features.detach()

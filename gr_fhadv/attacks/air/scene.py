@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gr_fhadv.attacks.air.cells import CellGrid, power_of
+from gr_fhadv.attacks.air.cells import CellGrid
 from gr_fhadv.attacks.air.limits import block_power
 from gr_fhadv.errors import require
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.classifier import NO_SIGNAL, judge
+from gr_fhadv.models.front_end import power_of
 from gr_fhadv.models.plans import shares_classes
 from gr_fhadv.waveform.stream import Burst
 

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from gr_fhadv.attacks.air.cells import cross_fade, interleaved, paired, power_of
+from gr_fhadv.attacks.air.cells import cross_fade, interleaved, paired
 from gr_fhadv.attacks.air.limits import Limits
 from gr_fhadv.attacks.air.pattern_set import pattern_frames, pattern_lengths
 from gr_fhadv.attacks.air.scene import OWN_CHANNEL_LIMIT, Scene, describe_scene
 from gr_fhadv.attacks.air.views import SampleView
 from gr_fhadv.models.base import Model
+from gr_fhadv.models.front_end import power_of
 from gr_fhadv.waveform.burst import LEAD_SYMBOLS, MAX_PAYLOAD, BurstFormat
 from gr_fhadv.waveform.modulation import Samples, coherent_hops, shape
 from gr_fhadv.waveform.stream import Burst
@@ -32,6 +33,7 @@ class Space:
     A line of features holds the I and Q of each cell, for one or more of the scene's frames.
     source: [frames], the line of each frame. most: [frames, cells, 2], each value's limit over the signal's RMS.
     bound: the limit of each feature. labels: [lines], the class to evade.
+    slowest: bool [rows], those that hold a class than which none hops more slowly.
     """
 
     def __init__(self, scene: Scene, limits: Limits, view: SampleView, source: Tensor, most: Tensor, rows: int) -> None:
@@ -42,6 +44,9 @@ class Space:
         self._scale = unit * ((most > 0) & (most == bound[source]))
         self.bound = (bound / unit).view(rows, -1)
         self.labels = self._by_line(functional.pad(scene.labels, (0, 1), value=-1), "amax")
+        rates = most.new_tensor([kind.hop_rate for kind in limits.grid.plan.classes])
+        slowest = (rates[scene.classes] == rates.min()) & scene.open.any(1)
+        self.slowest = self._by_line(slowest.float(), "amax").view(rows, -1).any(1)
 
     def _by_line(self, values: Tensor, reduction: str) -> Tensor:
         lines = values.new_zeros(int(self._source.max()) + 1, *values.shape[1:])

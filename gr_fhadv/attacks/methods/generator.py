@@ -13,6 +13,7 @@ from gr_fhadv.attacks.air.scene import OWN_CHANNEL_LIMIT, Scene
 from gr_fhadv.errors import FhadvError, require
 from gr_fhadv.models.base import Model
 from gr_fhadv.models.store import WEIGHTS, halved, read_tensors, write_tensors
+from gr_fhadv.waveform.choice import choose_plan
 from gr_fhadv.waveform.plan import HopPlan
 
 _WIDTH = 16
@@ -107,7 +108,8 @@ def load_generator(model: Model, plan: HopPlan, path: str | Path | None = None) 
     except (KeyError, TypeError, RuntimeError) as error:
         raise FhadvError(f"generator file {file} is damaged: {error}") from error
     require(
-        generator.model_hash == model.fingerprint() and generator.plan == plan,
-        f"generator {file.name} was trained against another model or hop plan than {model.name}'s; {remedy}",
+        generator.model_hash == model.fingerprint(),
+        f"generator {file.name} was trained against another model than {model.name}; {remedy}",
     )
+    choose_plan(plan, (f"generator {file.name}", generator.plan))
     return generator.requires_grad_(False).to(model.device).eval()
