@@ -123,7 +123,8 @@ def _training_snr(rng: np.random.Generator) -> float:
 class WindowSet:
     """`per_cell` windows for every class at every SNR; each is a function of seed, class, SNR and number.
 
-    An SNR of NaN is drawn anew for each window. `varied` adds foreign transmitters and a rough channel.
+    `snrs` are in dB; NaN is drawn anew for each window. `varied` adds other transmitters and a rough channel.
+    `length` is in samples; 0 takes the plan's window.
     `first` is the number of each cell's first window, so that sets with disjoint numbers share nothing.
     """
 

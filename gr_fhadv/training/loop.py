@@ -28,7 +28,7 @@ class Recipe:
     """The defaults are the paper's: Adam at 0.001, halved after five evaluations without gain.
 
     schedule "plateau" stops after `patience` evaluations without gain; "one-cycle" rises to `rate`, falls
-    to zero and always runs all `epochs`. An epoch is `epoch_windows` windows and one evaluation.
+    to zero and always runs all `epochs`. An epoch is `epoch_windows` windows, `batch` at a time, and one evaluation.
     """
 
     schedule: str = "plateau"
