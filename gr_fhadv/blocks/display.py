@@ -58,6 +58,7 @@ class display(Block):
     detail: seconds in the spectrogram. history: seconds of verdicts and packets, over which the shares are taken.
     names: the model's classes; empty takes the plan's. True classes come from the stream's burst tags.
     sample_rate (samples a second), origin (Hz from the centre to the plan's 0 Hz): None follows the stream's tags.
+    plan: whose bands are shown; None is the paper's.
     """
 
     def __init__(

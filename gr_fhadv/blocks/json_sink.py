@@ -18,7 +18,8 @@ _LINGER_MS = 1000
 class json_sink(Worker):
     """Takes verdicts or packets on "in", from any number of blocks; bytes become hexadecimal.
 
-    address: where a PUB socket binds (a bare port means loopback). path: a file of lines, or "-".
+    address: where a PUB socket binds (a bare port means loopback). path: a file of lines, or "-" to print them.
+    force: whether an existing file may be replaced.
     """
 
     def __init__(self, address: str | int | None = None, path: str | Path | None = None, force: bool = False) -> None:

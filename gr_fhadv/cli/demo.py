@@ -54,6 +54,6 @@ def demo(out: Path | None, bursts: int, seed: int, force: bool) -> None:
     click.echo(
         "\nIn the paper's way, noise is added before the attacker, which no transmitter can arrange.\n"
         "The cable adds noise, delay and carrier error after it. The room adds echoes, emitters and a cheap radio.\n"
-        "Prepared perturbations are looked up live, for any payload. Packets and BER are the friendly link's.\n"
+        "Each burst meets another room. Prepared attacks are looked up live. Packets and BER are our own link's.\n"
         f"Samples sent: {sent}, received: {received}. Wrote summary.json, demo.png and recordings to {out}"
     )
