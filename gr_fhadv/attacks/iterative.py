@@ -110,7 +110,7 @@ class IterativeAttack(Attack):
 
     def solve(self, problem: Problem) -> AttackResult:
         if self.over_air and not self.channel and _hops(problem):
-            return attack_rows(self.shaper, problem, self.step_cap)
+            return attack_rows(self.shaper, problem)
         return super().solve(problem)
 
 

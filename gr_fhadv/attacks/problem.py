@@ -17,10 +17,13 @@ from gr_fhadv.models.checks import NoGradient
 
 @dataclass(frozen=True)
 class AttackResult:
-    """iq: the perturbed windows, shaped as the input. All else is [batch], on those very samples.
+    """What an attack made. All but `iq` and `probabilities` are [batch], and judged on those very samples.
 
-    success: the class is wrong (or is the target). A window that was wrong before counts too.
-    probabilities: [batch, classes]. psr_db: achieved, against `signal_power` or else the input's own power.
+    iq: the perturbed windows, in the input's layout.
+    success: the class is wrong, or is the target. A window that was wrong before counts too.
+    predictions: the model's classes. probabilities: [batch, classes].
+    psr_db: achieved, in dB over `signal_power` or else the input's own power.
+    steps: taken to find the perturbation; for `Strongest`, the steps and queries of all its attacks.
     timed_out: the step cap ended an attack that still had budget.
     stuck: the attack failed with nothing to follow, such as a gradient of zero. That says nothing of robustness.
     """

@@ -42,7 +42,10 @@ class Checks:
 
 
 def check_model(model: Model, iq: Tensor) -> Checks:
-    """Try `model` on a few of the complex [batch, n] windows `iq`, for gradient masking, randomness and its mode."""
+    """Look for gradient masking, probabilities in place of logits, randomness and training mode.
+
+    model: from `load_model` or `as_model`. iq: complex [batch, n] windows like those that it will be attacked on.
+    """
     findings = []
     if any(layer.training for layer in model.modules() if isinstance(layer, _MODE_DEPENDENT)):
         findings.append("It was in training mode; it is attacked and judged in evaluation mode.")

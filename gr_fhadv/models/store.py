@@ -63,7 +63,10 @@ def halved(module: nn.Module) -> dict[str, Tensor]:
 
 
 def save_model(model: Model, path: str | Path) -> None:
-    """One of our networks is stored whole; a user's is stored as plain weights for its own code to load."""
+    """One of our networks is stored whole; a user's is stored as plain weights for its own code to load.
+
+    model: what to store. path: the safetensors file, which is replaced once the new one is whole.
+    """
     if not isinstance(model, SpectrogramModel):
         module = next(model.children())
         write_tensors(Path(path), "user's state_dict", module.state_dict(), {"info": model.info})
@@ -92,9 +95,10 @@ def _read_model(path: Path) -> SpectrogramModel:
 
 
 def load_model(source: str | Path | nn.Module = "compact", device: str | torch.device = "cpu") -> Model:
-    """A shipped model's name, a file from `fhadv train`, "file.py:function", or a torch module.
+    """A model in evaluation mode, which takes complex64 [batch, model.window] and returns logits [batch, classes].
 
-    Names joined by "+" make an ensemble.
+    source: a shipped model's name, a file from `fhadv train`, "file.py:function", or a torch module as for `as_model`.
+    Names joined by "+" make an ensemble. device: "cpu", "cuda" or "cuda:N".
     """
     keep_freed_memory()
     model: Model

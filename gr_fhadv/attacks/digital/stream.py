@@ -45,7 +45,7 @@ class DigitalStream(StreamAttack):
         labels = np.full(len(iq), NO_SIGNAL)
         filled, power = np.zeros(len(iq)), np.zeros(len(iq))
         edges = np.arange(len(iq) + 1) * window
-        for burst in self.bursts.overlapping(start, start + count):
+        for burst in self.bursts_between(start, start + count):
             first, last = max(burst.start - start, 0), min(burst.stop - start, count)
             inside[first:last] = True
             share = np.diff(np.clip(edges, first, last)) / window

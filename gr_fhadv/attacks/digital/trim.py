@@ -12,8 +12,9 @@ from gr_fhadv.attacks.problem import input_gradient
 
 # Tuned on validation windows of the shipped networks and of small modulation classifiers, for the least power.
 _FIRST_TURN, _LAST_TURN = 0.8, 0.2  # the share of the way to the nearest point of the linearised boundary
-_LONGEST_MOVE = 0.7  # as a share of the perturbation's length
-_MOMENTUM = 0.4  # of the last move, along the boundary
+_LONGEST_MOVE = 0.45  # as a share of the perturbation's length
+_MOMENTUM = 0.3
+_LEAST_GROWTH, _MOST_GROWTH = (0.8, 0.95), 1.2  # of the length in one step; the least after a win, and after a loss
 _RESCALES = 2  # the last steps only rescale, which needs no gradient
 # A win on the boundary itself would not outlast rounding. These are shares of the perturbation's length beyond it.
 _AIM, _LEAST = 1.5e-3, 2e-4
@@ -49,22 +50,26 @@ def _trim_rows(search: Search, steps: int, choose: Choice, rows: Tensor) -> Tens
             unused = delta.clone().eq_(0)
             gradient *= choose(gradient.abs().mul_(unused)).sub_(unused).add_(1)
             moved, before = delta - before, delta.clone()
-            _turn(delta, gradient, lead, _FIRST_TURN * (_LAST_TURN / _FIRST_TURN) ** (number / max(turns - 1, 1)))
-            across = (vecdot(moved, gradient) / vecdot(gradient, gradient)).nan_to_num(0, 0, 0)[:, None]
-            delta.add_(moved.addcmul_(gradient, across, value=-1), alpha=_MOMENTUM)
+            share = _FIRST_TURN * (_LAST_TURN / _FIRST_TURN) ** (number / max(turns - 1, 1))
+            _turn(delta, moved, gradient, lead, share)
         else:  # Newton's step along delta, which overshoots a little where the win was lost
             shortfall = (-lead / outward).nan_to_num(0) * torch.where(lead < 0, 1.3, 1)
-            delta *= (1 + _AIM + shortfall).clamp(0.8, 1.2)[:, None]
+            delta *= (1 + _AIM + shortfall).clamp(_LEAST_GROWTH[0], _MOST_GROWTH)[:, None]
         energy = search.budget.project(rows, delta)
     return rows
 
 
-def _turn(delta: Tensor, gradient: Tensor, lead: Tensor, share: float) -> None:
+def _turn(delta: Tensor, moved: Tensor, gradient: Tensor, lead: Tensor, share: float) -> None:
     """In place: move onto the linearised boundary, and this share of the way along it toward its nearest point."""
     steepness, length = vector_norm(gradient, dim=1), vector_norm(delta, dim=1)
     outward = vecdot(gradient, delta) / steepness
     along = (share + _AIM) * outward - lead / steepness
     distance = (along**2 - 2 * share * along * outward + (share * length) ** 2).clamp_min(0).sqrt()
     part = (_LONGEST_MOVE * length / distance).clamp_max(1).nan_to_num(0)
-    delta *= (1 - part * share)[:, None]
-    delta.addcmul_(gradient, (part * along / steepness).nan_to_num(0, 0, 0)[:, None])
+    normal = part * along - _MOMENTUM * vecdot(gradient, moved) / steepness  # momentum acts only along the boundary
+    delta.mul_((1 - part * share)[:, None]).add_(moved, alpha=_MOMENTUM)
+    delta.addcmul_(gradient, (normal / steepness).nan_to_num(0, 0, 0)[:, None])
+    # The linearisation can be far out, as on an LSTM, so the length may change only so much.
+    growth = vector_norm(delta, dim=1) / length
+    allowed = torch.maximum(growth, torch.where(lead > 0, *_LEAST_GROWTH)).clamp_max(_MOST_GROWTH)
+    delta *= (allowed / growth).nan_to_num(0, 0, 0)[:, None]
