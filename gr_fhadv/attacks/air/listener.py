@@ -81,7 +81,9 @@ class Listeners:
             return None
         model = self._members[int(rng.integers(len(self._members)))]
         channel = self._channel(room, float(scene.signal[:, 0].max()), rng)
-        logits = self.view.logits(model, sent, channel, Cut(shift, scene.classes[blocks[1]], filled), dither, rng)
+        first, last = filled.nonzero()[[0, -1], 0].tolist()
+        cut = Cut(shift + first * window, scene.classes[blocks[1, first : last + 1]], filled[first : last + 1])
+        logits = self.view.logits(model, sent, channel, cut, dither, rng)
         labels = labels[filled]
         return Heard(
             logits.float(), Goal(labels, None if self._target is None else torch.full_like(labels, self._target))

@@ -137,7 +137,7 @@ class BandView(SampleView):
         assert isinstance(model, SpectrogramModel)
         settings, device = model.front_end.settings, sent.device
         size, stride = (count * self.step // self.grid.step for count in (settings.fft, model.front_end.stride))
-        windows = sent.flatten()[cut.shift :][: len(cut.classes) * self.window].view(-1, self.window)
+        windows = sent.flatten()[cut.shift : cut.shift + len(cut.classes) * self.window].view(-1, self.window)
         windows = windows if cut.kept.all() else windows[cut.kept]
         frames = interleaved(channel.amplify(windows))
         whole = size == stride and not self.window % size  # then a view will do, and its gradient is free
