@@ -1,6 +1,6 @@
 """`strongest` and BPNT-JSMA against other libraries' attacks, on our networks and on small modulation classifiers.
 
-It takes about eight minutes of one core. Name models to run only those: `python -m benchmarks.zoo cnn opaque`.
+It takes about 12 minutes of one core. Name models to run only those: `python -m benchmarks.zoo cnn opaque`.
 """
 
 import math
