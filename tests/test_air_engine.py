@@ -52,7 +52,7 @@ def test_training_improves_a_generator(compact):
     assert evasion(RECIPE.rate, 96) > evasion(1e-9, 4) + 0.15
 
 
-@pytest.mark.parametrize("method", ["prepared", "noise"])
+@pytest.mark.parametrize("method", ["prepared", "noise", "fgsm"])
 @pytest.mark.parametrize("gain", [0.1, 10])
 def test_a_stated_power_that_the_samples_contradict_is_not_trusted(compact, method, gain):
     clean, bursts = signal(0, 3 * WINDOW, patterns=4)

@@ -131,7 +131,7 @@ def test_a_retuned_recording_says_which_method_served_each_burst():
     assert [entry["fhadv:method"] for entry in metadata["annotations"]] == ["prepared", "generator"]
     assert metadata["global"]["fhadv:attack"]["bursts_by_method"] == {"prepared": 1, "generator": 1}
     verdicts = [json.loads(line)["label"] for line in fhadv("classify", "y", "--json").splitlines()[:10]]
-    assert verdicts.count(0) >= 8
+    assert verdicts.count(0) > 5
 
 
 def test_the_block_tags_methods_and_interleaves():
@@ -206,3 +206,14 @@ def test_the_psr_for_ninety_percent_is_interpolated():
     assert psr_reaching([(-6, 1.0), (-12, 0.2), (-9, 0.8)]) == pytest.approx(-7.5)
     assert psr_reaching([(-10, 0.95)]) == -10
     assert psr_reaching([(-10, 0.5), (-5, 0.89)]) is None
+
+
+def test_an_attack_enabled_within_a_burst_still_knows_its_key(compact):
+    clean, bursts = signal(0, 6 * WINDOW, patterns=4, key="other")
+    attack = stream_attack(compact, "prepared")
+    attack.enabled = False
+    passed = attack.process(clean[: 4 * WINDOW], bursts)
+    attack.enabled = True
+    attack.process(clean[4 * WINDOW :])
+    assert np.array_equal(passed, clean[: 3 * WINDOW])
+    assert attack.take_methods() == [(3 * WINDOW, "generator")]

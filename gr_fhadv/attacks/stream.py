@@ -2,9 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import torch
 
 from gr_fhadv.models.adapter import evaluating
@@ -12,6 +14,8 @@ from gr_fhadv.models.base import Model
 from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.power import FEWEST_SAMPLES, POWER_SPAN, checked_power
 from gr_fhadv.waveform.stream import Burst, BurstIndex, SampleBuffer, join
+
+_STEADY = 0.1  # by this share, the power of a few dozen symbols varies with the data
 
 
 @dataclass
@@ -39,6 +43,12 @@ class Tally:
         return 10 * math.log10(self.energy / self.reference) if self.energy and self.reference else None
 
 
+@contextmanager
+def _with_gradients(model: Model) -> Iterator[None]:
+    with torch.inference_mode(False), torch.enable_grad(), evaluating(model):
+        yield
+
+
 class StreamAttack:
     """In all, as many samples out as in, at most `latency_samples` behind, however they are chunked.
 
@@ -58,7 +68,12 @@ class StreamAttack:
         self.input, self.bursts = SampleBuffer(), BurstIndex()
         self._position = 0
         self._checked: dict[Burst, Burst] = {}
+        self._confirmed = 0.0, 0.0  # a stated power, and the total power of the samples that bore it out
         self._methods: list[tuple[int, str]] = []
+
+    def model_ready(self) -> AbstractContextManager[None]:
+        """In which the model runs: in evaluation mode and with gradients, whatever the caller has set."""
+        return _with_gradients(self.model)
 
     def warm_up(self) -> None:
         """Do ahead whatever would make the first chunks slow."""
@@ -72,6 +87,15 @@ class StreamAttack:
         taken, self._methods = self._methods, []
         return taken
 
+    def _true_power(self, stated: float, samples: Samples) -> float:
+        """`checked_power`, which is slow, unless the same power was confirmed on samples that were as strong."""
+        total = float(np.vdot(samples, samples).real) / len(samples)
+        if stated == self._confirmed[0] and math.isclose(total, self._confirmed[1], rel_tol=_STEADY):
+            return stated
+        power = checked_power(stated, samples)
+        self._confirmed = (stated, total) if power == stated else self._confirmed
+        return power
+
     def bursts_between(self, start: int, stop: int) -> list[Burst]:
         """The bursts there, with any stated power that their samples contradict put right."""
         stop, earlier, found = min(stop, self.input.stop), self._checked, []
@@ -82,7 +106,7 @@ class StreamAttack:
             if burst in earlier:
                 self._checked[burst] = earlier[burst]
             elif burst.power and last - first >= FEWEST_SAMPLES:
-                self._checked[burst] = replace(burst, power=checked_power(burst.power, self.input.read(first, last)))
+                self._checked[burst] = replace(burst, power=self._true_power(burst.power, self.input.read(first, last)))
             found.append(self._checked.get(burst, burst))
         return found
 
@@ -108,7 +132,7 @@ class StreamAttack:
         if self._position >= before:
             return join([])
         parts = []
-        with torch.inference_mode(False), torch.enable_grad(), evaluating(self.model):
+        with self.model_ready():
             while self._position < before:
                 parts.append(self.perturbed_chunks(self._position, math.ceil((before - self._position) / self.chunk)))
                 self._position += math.ceil(len(parts[-1]) / self.chunk) * self.chunk

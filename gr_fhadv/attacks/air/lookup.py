@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from itertools import islice, product
 
@@ -10,7 +11,7 @@ import torch
 from scipy import fft
 from torch import Tensor
 
-from gr_fhadv.attacks.air.cells import CellGrid, rise
+from gr_fhadv.attacks.air.cells import CellGrid, cross_fade
 from gr_fhadv.attacks.air.interleave import Interleaver, condition_of
 from gr_fhadv.attacks.air.pattern_set import PreparedSet, pattern_lengths
 from gr_fhadv.attacks.air.scene import Scene, tagged_signal
@@ -21,7 +22,7 @@ from gr_fhadv.waveform.modulation import Samples
 from gr_fhadv.waveform.plan import HopPlan
 from gr_fhadv.waveform.stream import Burst
 
-_CACHED_PATTERNS = 32  # each takes 8 MB with the paper's plan
+_CACHED_PATTERNS = 32  # each takes 11 MB with the paper's plan
 _WINDOWS_AT_ONCE = 8  # when so many have arrived; more would not stay in a processor's cache
 _FEWEST_SYMBOLS = 4  # of a hop, to tell its channel
 
@@ -43,12 +44,11 @@ def follows(samples: Samples, plan: HopPlan, label: int, channels: Sequence[int]
 
 @lru_cache(_CACHED_PATTERNS)
 def _samples(prepared: PreparedSet, label: int, pattern: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """A pattern's tones and gain at every sample of the lead and one cycle."""
+    """A pattern's tones and gain at every sample of the lead and one cycle, each real [samples, 2]."""
     grid, count = CellGrid(prepared.plan, device), sum(pattern_lengths(prepared.plan))
     cells, gains = (part.to(device) for part in prepared.parts(label, pattern))
     tones = grid.synthesise(cells * grid.in_band[label], torch.full((len(cells),), label, device=device), 0)
-    gain = torch.lerp(gains[:-1, None], gains[1:, None], rise(grid.step, device)[::2].contiguous())
-    return tones.flatten()[:count], gain.flatten()[:count]
+    return torch.view_as_real(tones.flatten()[:count]), cross_fade(gains[:, None], grid.step).view(-1, 2)[:count]
 
 
 class LookupStream(OverAirStream):
@@ -72,7 +72,8 @@ class LookupStream(OverAirStream):
         super().__init__(shaper, model, plan, psr_db, peak, chunk_windows=1, context=0.5)
         self._set, self._has_fallback, self._interleaves = prepared, fallback is not None, controls is not None
         self._lead, self._cycle = pattern_lengths(plan)
-        self._covered: dict[int, bool] = {}  # by the start of each burst in view
+        self._reasons: dict[int, str] = {}  # why the set does not cover a burst, or "", by the burst's start
+        self._noted_up_to = -1  # the start of the last burst whose method was noted
         self._untagged = False
 
     def _why_uncovered(self, burst: Burst) -> str:
@@ -94,16 +95,18 @@ class LookupStream(OverAirStream):
         self.tally.uncovered = self.tally.uncovered or reason
         self.note_method(position, "generator")
 
-    def _is_covered(self, burst: Burst) -> bool:
+    def _is_covered(self, burst: Burst, start: int) -> bool:
+        """Notes the method once: at the burst's start, or at `start` if the attack was enabled within it."""
         if self._interleaves and condition_of(burst, self.grid.plan) != "attacked":
             return False
-        if burst.start not in self._covered:
-            if reason := self._why_uncovered(burst):
-                self._fall_back(burst.start, reason)
+        reason = self._reasons[burst.start]
+        if burst.start > self._noted_up_to and burst.stop > start:
+            self._noted_up_to, self._untagged = burst.start, False
+            if reason:
+                self._fall_back(max(burst.start, start), reason)
             else:
-                self.note_method(burst.start, "prepared")
-            self._covered[burst.start], self._untagged = not reason, False
-        return self._covered[burst.start]
+                self.note_method(max(burst.start, start), "prepared")
+        return not reason
 
     def cells(self, scene: Scene) -> Tensor:
         stump = not scene.bursts and self.had_bursts and not self._has_fallback  # of a burst that a gap has cut
@@ -116,13 +119,16 @@ class LookupStream(OverAirStream):
         self._untagged = not scene.bursts
         return torch.zeros_like(scene.cells) if stump else super().cells(scene)
 
+    def model_ready(self) -> AbstractContextManager[None]:
+        return nullcontext()  # a look-up runs no model, and readying one would cost a tenth of its time
+
     def warm_up(self) -> None:
         places = product(range(len(self.grid.plan.classes)), range(self._set.patterns))
         for label, pattern in islice(places, _CACHED_PATTERNS):
             _samples(self._set, label, pattern, self.grid.device)
 
-    def _add_looked_up(self, delta: Tensor, samples: Tensor, start: int, burst: Burst, power: float) -> None:
-        """Add a burst's perturbation to `delta`, as far as it lies in the input `samples` from `start` on."""
+    def _look_up(self, delta: Tensor, samples: Tensor, start: int, burst: Burst, power: float) -> None:
+        """Write a burst's part of `delta`, which like the input `samples` is real [n, 2] and begins at `start`."""
         first, stop = max(burst.start, start), min(burst.stop, start + len(samples))
         tones, gain = _samples(self._set, burst.label, burst.pattern, self.grid.device)
         scale = 10 ** ((self.psr_db - self._set.psr_db) / 20)
@@ -131,33 +137,33 @@ class LookupStream(OverAirStream):
             offset = min(offset, self._lead + (offset - self._lead) % self._cycle)
             count = min(stop - first, len(tones) - offset)
             here, stored = slice(first - start, first - start + count), slice(offset, offset + count)
-            delta[here].add_(tones[stored], alpha=scale * math.sqrt(power))
-            delta[here].addcmul_(samples[here], gain[stored].to(samples.dtype), value=min(scale, 1))
+            torch.mul(tones[stored], scale * math.sqrt(power), out=delta[here])
+            delta[here].addcmul_(samples[here], gain[stored], value=min(scale, 1))
             first += count
 
-    def _in_view(self, start: int, stop: int) -> tuple[list[Burst], list[Burst], list[Burst]]:
-        """The bursts around these samples, and of those that have begun, the covered ones and the others."""
-        bursts = self.bursts_between(start - self.look_back, stop + self.look_ahead)
-        self._covered = {burst.start: self._covered[burst.start] for burst in bursts if burst.start in self._covered}
-        self.had_bursts |= bool(bursts)
-        begun = [burst for burst in bursts if burst.start < stop]
-        covered = list(filter(self._is_covered, begun))
-        return bursts, covered, [burst for burst in begun if burst not in covered]
-
     def perturbed_chunks(self, start: int, ready: int) -> Samples:
+        stop, known = start + self.chunk, self._reasons
+        bursts = self.bursts_between(start - self.look_back, stop + self.look_ahead)
+        begun = [burst for burst in bursts if burst.start < stop]
+        self._reasons = {b.start: known[b.start] if b.start in known else self._why_uncovered(b) for b in begun}
+        self.had_bursts |= bool(bursts)
         if not self.enabled:
-            return self.perturbed(start)
-        stop = start + self.chunk
-        bursts, covered, others = self._in_view(start, stop)
+            with super().model_ready():
+                return self.perturbed(start)
+        covered = [burst for burst in begun if self._is_covered(burst, start)]
+        others = [burst for burst in begun if burst not in covered]
         if covered and not others:  # windows that this burst fills need no shaper, and can go together
             stop += self.chunk * max(min(ready - 1, _WINDOWS_AT_ONCE - 1, (covered[-1].stop - stop) // self.chunk), 0)
         blocks = self.blocks(start, stop)
         finite, signal, _ = tagged_signal(self.grid, blocks, start // self.grid.step, covered)
         if others or (not bursts and signal[:, 1].any()):
-            delta, shaped = self.shaped(start, others)
+            with super().model_ready():
+                delta, shaped = self.shaped(start, others)
             signal[:, 0] += shaped[:, 0]
         else:
-            delta = torch.zeros_like(blocks)
+            filled = any(burst.start <= start and stop <= burst.stop for burst in covered)
+            delta = torch.empty_like(blocks) if filled else torch.zeros_like(blocks)
+        parts = [torch.view_as_real(each).view(-1, 2) for each in (delta, finite)]
         for burst in covered:
-            self._add_looked_up(delta.view(-1), finite.view(-1), start, burst, burst.power or float(signal[:, 0].max()))
+            self._look_up(parts[0], parts[1], start, burst, burst.power or float(signal[:, 0].max()))
         return self.limited(delta, blocks, signal, start, bursts)

@@ -108,9 +108,7 @@ class OverAirStream(StreamAttack):
         return self.limited(delta, self.blocks(start, start + self.chunk), signal, start, bursts)
 
 
-def attack_rows(
-    shaper_for: Callable[[Model, HopPlan, int | None], Shaper], problem: Problem, step_cap: int = 0
-) -> AttackResult:
+def attack_rows(shaper_for: Callable[[Model, HopPlan, int | None], Shaper], problem: Problem) -> AttackResult:
     """An over-the-air attack on rows, each taken as one whole burst. Success is judged without a channel."""
     require(problem.mask is None, "over the air there is no mask; silent samples stay silent by themselves")
     model, plan, rows = problem.model, plan_for(problem.model), []
