@@ -1,4 +1,4 @@
-"""The import path that the manual gives for these two; they live in `gr_fhadv.datasets`."""
+"""The import path that release 0.1.0's manual gives for these two; they live in `gr_fhadv.datasets`."""
 
 from gr_fhadv.datasets.generated import WindowSet, take
 
