@@ -93,7 +93,7 @@ class BPNTJSMA(IterativeAttack):
     trim: int | None = None
 
     default_steps = DEFAULT_STEPS
-    air = AirSizes(steps=200, epsilon=60.0, step=1.0)
+    air = AirSizes(steps=400, epsilon=60.0, step=1.0)
 
     def __post_init__(self) -> None:
         require(self.preset in PRESETS, f"the preset is one of {', '.join(PRESETS)}")
