@@ -13,6 +13,7 @@ from scipy.special import erfcinv
 from benchmarks.common import RATE, SEED, row
 from gr_fhadv import load_model
 from gr_fhadv.attacks import stream_attack
+from gr_fhadv.compute import use_threads
 from gr_fhadv.runtime.stock_channel import gnuradio_channel
 from gr_fhadv.waveform import Channel, ChannelStream, HopPlan, Receiver, SignalClass, Transmitter, draw_room
 from gr_fhadv.waveform.convert import Converter
@@ -80,6 +81,7 @@ def in_rooms(name: str, air: Air = own, method: str = "", rooms: int = ROOMS, **
 
 
 def speed() -> None:
+    use_threads(1)  # idle threads spin, and would count as CPU time
     transmitter, receiver = Transmitter(-1, seed=SEED), Receiver()
     spent = np.zeros(3)
     for number in range(40):

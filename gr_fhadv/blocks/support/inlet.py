@@ -53,13 +53,18 @@ class Inlet:
         return bool(self._saved)
 
     @property
+    def waiting(self) -> int:
+        """How many items have entered the buffer and are not read yet."""
+        return int(self._base + self.block.nitems_written(0) - self.position)
+
+    @property
     def closed(self) -> bool:
         """Whether nothing more will enter the buffer."""
         return bool(self._detail.done())
 
     @property
     def exhausted(self) -> bool:
-        return self.closed and not self._saved and self._base + self.block.nitems_written(0) == self.position
+        return self.closed and not self._saved and not self.waiting
 
     def read(self, available: Items, most: int) -> tuple[Items, list[Tag]]:
         """The next items, which begin at `position`, and their tags. They stay valid until the worker's call ends."""

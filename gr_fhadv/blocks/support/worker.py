@@ -20,9 +20,10 @@ from gr_fhadv.files import Claim
 
 BUFFER = 1 << 20  # items; with GNU Radio's 8,192, most of the time would go on calls into Python
 BATCH = BUFFER // 4
-# The items that are worth a call, and the seconds that a worker waits for more if fewer have come. A sink delays
-# no stream, so it waits longer: the classifier takes a third less time for each window when it gets eight at once.
-_GATHER, _GATHER_IN_SINK = (BATCH, 0.004), (2 * BATCH, 0.02)
+# Seconds that a worker waits for a batch to gather. A sink delays no stream, so it waits longer, for half of what it
+# can take: the classifier needs a third less time for each window when it gets eight at once.
+_PATIENCE, _SINK_PATIENCE = 0.004, 0.02
+_GATHER_POLL_SECONDS = 0.002  # a source that is faster than real time fills a batch in about this long
 _DRAIN_SECONDS = 0.004
 _SOURCE_POLL_MS = 10  # how soon a source that had nothing to give is asked again, unless a message wakes it first
 _DONE = -1
@@ -43,7 +44,8 @@ class Worker(Hooks, gr.basic_block):
         output = np.uint8 if self.is_sink else gives
         gr.basic_block.__init__(self, name, [takes] if takes else None, [output] if output else None)
         self.title, self.stopped, self.failed = name, False, False
-        self.most_input = self.input_buffer = BUFFER
+        # Upstream fills one half of a sink's buffer while the sink works on the other.
+        self.most_input, self.input_buffer = BUFFER, 2 * BUFFER if self.is_sink else BUFFER
         self.claim = Claim()
         self.inlet: Inlet | None = None
         self.outlet, self._gives = Outlet(self), gives
@@ -205,7 +207,7 @@ class Worker(Hooks, gr.basic_block):
         return written
 
     def _read(self, inlet: Inlet, available: Items) -> None:
-        batch, patience = _GATHER_IN_SINK if self.is_sink else _GATHER
+        batch, patience = (self.most_input // 2, _SINK_PATIENCE) if self.is_sink else (BATCH, _PATIENCE)
         enough = 1 if self._gathered or inlet.closed else min(batch, self.most_input)
         if len(available) >= enough or inlet.has_saved:
             start = inlet.position
@@ -213,7 +215,9 @@ class Worker(Hooks, gr.basic_block):
             self._gathered, self._idle_at = False, time.monotonic() + IDLE_SECONDS
         elif len(available):
             self._gathered = True
-            time.sleep(patience)
+            deadline = time.monotonic() + patience
+            while inlet.waiting < enough and not inlet.closed and time.monotonic() < deadline:
+                time.sleep(_GATHER_POLL_SECONDS)
         elif inlet.exhausted:
             self._ended = True
             if inlet.position:
