@@ -9,8 +9,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 FILES = sorted(Path(__file__).parent.glob("[a-z]*.py"))
 GROUPS = [file.stem for file in FILES if "\ndef main(" in file.read_text()]
+LONG = ("soak", "zoo", "zoo_air")  # run only when named
 
-for group in sys.argv[1:] or [group for group in GROUPS if group != "soak"]:
+for group in sys.argv[1:] or [group for group in GROUPS if group not in LONG]:
     if group not in GROUPS:
         sys.exit(f"choose from {', '.join(GROUPS)}")
     print(f"\n{group}", flush=True)
