@@ -61,7 +61,7 @@ def test_the_offline_library_imports_without_what_only_unix_has():
     unix_only = re.compile(r"\b(fcntl|termios|resource|pwd|grp)\b\.|os\.(pread|pwrite|fork|getuid|setsid|statvfs)\b")
     assert [module for module in offline if unix_only.search(MODULES[module].read_text())] == []
     code = """
-        import importlib, os, sys, torch, scipy.optimize, matplotlib.figure
+        import importlib, os, sys, torch
         sys.platform = "win32"
         del os.register_at_fork
         importlib.import_module("gr_fhadv.compute")
@@ -85,3 +85,7 @@ def test_runtime_is_there_after_a_plain_import():
 def test_the_api_page_is_current():
     page = runpy.run_path(str(ROOT / "scripts/api_page.py"))["page"]()
     assert page == (ROOT / "docs/api.md").read_text(), "run `make api`"
+
+
+def test_drawing_starts_without_a_warning():
+    assert finish(start_python("import gr_fhadv.reports.report"))[::2] == (0, "")
