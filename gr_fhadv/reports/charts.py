@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from gr_fhadv.evaluation.rows import Row
-from gr_fhadv.reports.style import Style, literal, rendered
+from gr_fhadv.reports.style import Style, literal
 from gr_fhadv.reports.tables import Column
 
 _MOST_ANNOTATED = 12  # classes; beyond that the figures in a confusion matrix cannot be read
@@ -22,10 +22,6 @@ class Panel(NamedTuple):
     title: str
     y: Column
     rows: Sequence[Row]
-
-
-def as_png(figure: Figure) -> bytes:
-    return rendered(figure, ["png"])["png"]
 
 
 def _panels(
